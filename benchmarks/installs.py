@@ -103,18 +103,25 @@ def _source_of(root: Path, requirement: str) -> Path:
     return next(path for path in folder.iterdir() if path.is_dir())
 
 
+def _toolkit(root: Path) -> Path:
+    """Return the toolkit from NVIDIA's wheels, as the tests install it, or else the system's."""
+    nvcc = next(Path(sysconfig.get_path("purelib")).glob("nvidia/cu*/bin/nvcc"), None)
+    if not nvcc:
+        return Path("/usr/local/cuda")
+    home = root / "cuda"
+    if not home.exists():  # the wheels lack libcudart.so
+        shutil.copytree(nvcc.parents[1], home, copy_function=os.symlink)
+        (home / "lib/libcudart.so").symlink_to(next(home.glob("lib/libcudart.so.*")))
+    return home
+
+
 def _against_an_expert(root: Path, requirement: str, targets: str, limit: float) -> str:
     """The expert sets the toolkit, target and standard, and turns isolation and prebuilts off."""
     source = _source_of(root, requirement)
     setup = source / "setup.py"
     setup.write_text(re.sub(r"-std=c\+\+1[47]", "-std=c++20", setup.read_text()))
-    (toolkit,) = Path(sysconfig.get_path("purelib")).glob("nvidia/cu*/bin/nvcc")
-    home = root / "cuda"
-    if not home.exists():  # NVIDIA's wheels lack libcudart.so
-        shutil.copytree(toolkit.parents[1], home, copy_function=os.symlink)
-        (home / "lib/libcudart.so").symlink_to(next(home.glob("lib/libcudart.so.*")))
     os.environ.update(
-        CUDA_HOME=str(home),
+        CUDA_HOME=str(_toolkit(root)),
         TORCH_CUDA_ARCH_LIST="8.0",
         FORCE_CUDA="1",
         CAUSAL_CONV1D_FORCE_BUILD="TRUE",

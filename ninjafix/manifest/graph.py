@@ -21,7 +21,7 @@ FILE_VARIABLES = ("in", "in_newline", "out")
 class Binding:
     """A `name = value` line. In a rule, `value` is None: it is evaluated for each edge."""
 
-    __slots__ = ("end", "name", "pieces", "source", "start", "uses", "value")
+    __slots__ = ("depth", "end", "name", "pieces", "source", "start", "uses", "value")
 
     def __init__(self, name: str, source: Source, start: int, end: int, value: str | None) -> None:
         self.name = name
@@ -31,6 +31,7 @@ class Binding:
         self.value = value
         self.pieces: Sequence[Piece] = ()  # empty where the value is just the text
         self.uses: Sequence[Binding | None] = ()  # the binding that each piece referred to
+        self.depth = 0  # of the longest chain of variables in it
 
 
 class Rule(NamedTuple):

@@ -17,6 +17,7 @@ from ninjafix.system.platform import WINDOWS
 MAX_MANIFEST_BYTES = 96 << 20
 MAX_INCLUDE_DEPTH = 32
 MAX_INCLUDES = 4_000
+MAX_VARIABLE_DEPTH = 1_000  # an edit follows the chain again for each edge
 MAX_ITEMS = 1_500_000  # lines, paths and pieces of values
 MAX_EXTRA_WORDS = 1_000_000  # in all commands, beyond one for each 4 bytes of the manifest
 
@@ -149,6 +150,10 @@ class _Parser:
     def _expand(self, binding: Binding, lookup: Lookup) -> str:
         binding.pieces = syntax.pieces(binding.source.text, binding.start, binding.end)
         binding.uses = [lookup(p.variable) if p.variable else None for p in binding.pieces]
+        binding.depth = 1 + max((used.depth for used in binding.uses if used), default=0)
+        if binding.depth > MAX_VARIABLE_DEPTH:
+            cause = f"{binding.name} goes through over {MAX_VARIABLE_DEPTH:,} other variables"
+            raise binding.source.error(binding.start, cause)
         parts = [(used and used.value) or p.text for p, used in zip(binding.pieces, binding.uses)]
         binding.value = graph.join(binding, parts)
         self._spend(len(binding.value), binding.source, binding.start)

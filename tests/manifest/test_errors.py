@@ -91,6 +91,7 @@ BEYOND_LIMITS = {
     "empty variables": (rule(100_000, command="$e" * 900_000), "expands to more than"),
     "many words": (rule(85, command="g++ " + "-Da " * 500_000), "words"),
     "many calls": (rule(3000, command="g++ -c a.cc;" * 4096), "words"),
+    "chained": (lambda directory: "v = -O2\n" + "v = $v\n" * 100_000, "other variables"),
     "deep": (lambda directory: include_chain(directory, 2000, 1), "deep"),
     "fanning out": (lambda directory: include_chain(directory, 30, 2), "in number"),
     "huge": (huge, "is over"),
