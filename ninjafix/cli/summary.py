@@ -70,10 +70,11 @@ def summarise(job: CommandJob, causes: list[Finding], verbose: bool) -> None:
 def _say_nothing_repaired(job: CommandJob, shown: list[Report]) -> None:
     if any(report.unverified and not report.verified for report in shown):
         notify("nothing was repaired, and the result is not verified.")
-    elif job.packages:
-        notify(f"checked {reports.count(job.packages)}; nothing needed repair.")
-    elif job.events.manifests:
-        notify(f"checked {plural(len(job.events.manifests), 'build')}; nothing needed repair.")
+    elif job.packages or job.events.manifests:
+        builds = plural(len(job.events.manifests), "build")
+        checked = reports.count(job.packages) if job.packages else builds
+        beyond = " beyond the settings above" * any(each.why for each in job.session.chosen)
+        notify(f"checked {checked}; nothing needed repair{beyond}.")
     else:
         notify(f"no build was detected.{_WHY_NO_BUILD if job.may_repeat else ''}")
 

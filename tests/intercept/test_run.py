@@ -155,6 +155,13 @@ def test_queries_and_unrelated_builds_pass_through(ninjafix, bad_target, tmp_pat
     assert "c++20" not in unrelated.manifest.read_text()
 
 
+def test_a_healthy_build_is_said_to_depend_on_the_settings(ninjafix, cuda_project, cuda_home):
+    ninja = ["ninja", "-C", cuda_project(cuda_home, "-arch=sm_86")]
+    said = ninjafix("run", "--gpu", "8.6", "--", *ninja).err
+    assert "TORCH_CUDA_ARCH_LIST=8.6+PTX" in said
+    assert "nothing needed repair beyond the settings above." in said
+
+
 @slow
 def test_a_wrapper_never_calls_itself(ninjafix, bad_target, tmp_path, monkeypatch):
     """Neither when `run` is nested, nor through a wrapper that searches PATH again."""

@@ -30,6 +30,15 @@ REPORTS = {
         Case(cxx("-std=c++26"), installed=["$gcc_11", "$gcc_15"]),
         edits(cxx="$gcc_15"),
     ),
+    "a clang that is too old, and a gcc with a lower number": (
+        Case(
+            cxx("-std=c++23", program="$tmp/clang++"),
+            files={"clang++": '#!/bin/sh\necho "#define __clang_major__ 16"'},
+            setup="chmod +x clang++",
+            installed=["$gcc_11"],
+        ),
+        edits(cxx="$gcc_11"),
+    ),
     "too old for torch": (
         Case(cxx(), torch="$torch_1_10", files=NEEDS_GCC_15, installed=["$gcc_11"]),
         says(Manual, "toolchain install --gcc 15"),

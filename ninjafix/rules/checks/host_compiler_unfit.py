@@ -1,5 +1,7 @@
 """Finds a C++ compiler that is missing, incomplete or too old."""
 
+from collections import Counter
+
 from ninjafix.command.call import Call
 from ninjafix.command.flags import GCC, NVCC
 from ninjafix.model.remedies import Remedy
@@ -27,13 +29,15 @@ def check(context: BuildContext) -> Findings:
 
 def _remedy(context: BuildContext, call: Call, requirements: ToolchainRequirements) -> Remedy:
     toolkit, unfit = context.toolkit if call.family == NVCC else None, context.host(call)
-    too_old = unfit.version[:1] if unfit and not unfit.is_incomplete else ()
-    host = requirements.best_host(toolkit, lambda other: other.version[:1] > too_old)
+    oldest: Counter[str] = Counter()  # by kind, since gcc's and clang's versions do not compare
+    if unfit and unfit.version and not unfit.is_incomplete:
+        oldest[unfit.kind] = unfit.version[0] + 1
+    host = requirements.best_host(toolkit, lambda other: other.version[0] >= oldest[other.kind])
     if host:
         key = "ccbin" if call.family == NVCC else "cxx"
         return edit(f"Use {host.path} ({host}).", **{key: host.path})
     newest = toolkit.newest_host("gcc") if toolkit else None
-    return install.compiler(requirements, newest, oldest=too_old[0] + 1 if too_old else 0)
+    return install.compiler(requirements, newest, oldest["gcc"])
 
 
 def _problem(context: BuildContext, step: Step, requirements: ToolchainRequirements) -> str:
