@@ -1,5 +1,6 @@
 """Runs commands in Wine's cmd, with Windows' own Python, torch, ninja, pip and nvcc."""
 
+import functools
 import io
 import json
 import os
@@ -31,6 +32,16 @@ set VSCMD_ARG_TGT_ARCH=%1
 
 def on_windows(path):
     return "Z:" + str(path).replace("/", "\\")
+
+
+@functools.lru_cache
+def wine():
+    """With random addresses, Debian's Wine fails to start one program in some thousands.
+
+    Its heap then covers a page that Windows has at a fixed address. Docker forbids `setarch -R`.
+    """
+    allowed = subprocess.run(["setarch", "-R", "true"], capture_output=True).returncode == 0
+    return ["setarch", "-R", "wine"] if allowed else ["wine"]
 
 
 class Windows:
@@ -68,7 +79,7 @@ class Windows:
             "WINEDEBUG": "-all",
             "JOB": json.dumps([line, {**self.variables, **variables}]),
         }
-        argv = ["wine", self.python / "python.exe", "-S", "-c", IN_CMD]
+        argv = [*wine(), self.python / "python.exe", "-S", "-c", IN_CMD]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen(
             argv, env=env, cwd=self.folder, encoding="cp1252", errors="replace", **pipes
@@ -104,7 +115,7 @@ def installed():
     env = {**os.environ, "WINEPREFIX": str(folder / "prefix"), "WINEDEBUG": "-all"}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": env}
     subprocess.run(["wineserver", "--persistent=60"], **quiet)
-    subprocess.run(["wine", "cmd", "/c", "exit"], check=True, **quiet)
+    subprocess.run([*wine(), "cmd", "/c", "exit"], check=True, **quiet)
     return folder
 
 
