@@ -22,7 +22,11 @@ from ninjafix.workflows.revert import revert_all
 def revert(
     paths: tuple[str, ...], everything: bool, python: str | None, as_json: bool, **how: Any
 ) -> None:
-    """Restore the builds and packages from before their repair."""
+    """Restore the builds and packages from before their repair.
+
+    What `run` installed is removed by your installer, as with `pip uninstall`. Downloaded toolkits
+    are removed by `ninjafix toolchain remove`.
+    """
     request = reports.with_terminal(Request(**how))
     if bool(paths or request.packages) == everything:
         raise click.UsageError("Give either PATH or --all, or name a --package.")
