@@ -46,6 +46,7 @@ def _torchvision() -> str:
 REQUIREMENTS = {
     "cv2": "opencv-python-headless",
     "PIL": "pillow",
+    "pkg_resources": "setuptools<81",
     "skimage": "scikit-image",
     "torchvision": _torchvision(),
     **{
@@ -189,7 +190,7 @@ PACKAGES = [
             "7c03daf825dc", "import fast_hadamard_transform",
             env={"FAST_HADAMARD_TRANSFORM_FORCE_BUILD": "TRUE"}),
     Package("warp-rnnt", "0.7.0", "warp_rnnt-0.7.0.tar.gz", "d50d34defc13",
-            "import warp_rnnt", _warp_rnnt, requires=("pybind11",)),
+            "import warp_rnnt", _warp_rnnt, requires=("pybind11", "pkg_resources")),
     Package("inplace-abn", "1.1.0", "inplace-abn-1.1.0.tar.gz", "7c286ca53d35",
             "import inplace_abn", _inplace_abn, False, requires=("setuptools_scm",)),
     Package("torchsort", "0.1.10", "torchsort-0.1.10.tar.gz", "416a7dd2ab88",
