@@ -46,7 +46,8 @@ class Distribution:
         return text.replace("\r", "").partition("\n\n")[0]
 
     def fields(self, key: str) -> list[str]:
-        return re.findall(rf"(?im)^{key}: *(.*\S)", self._headers)
+        values = re.findall(rf"(?im)^{key}: *(.*\S)", self._headers)
+        return [value for value in values if "\0" not in value]  # no command can take a NUL
 
     @cached_property
     def name(self) -> str:
@@ -107,7 +108,8 @@ class Distribution:
         with contextlib.suppress(ValueError, RecursionError):
             stored = json.loads(text or "{}")
             parts = ("dir_info", "vcs_info", "archive_info")
-            if isinstance(stored, dict) and all(isinstance(stored.get(p, {}), dict) for p in parts):
+            is_usable = isinstance(stored, dict) and "\\u0000" not in text
+            if is_usable and all(isinstance(stored.get(part, {}), dict) for part in parts):
                 return stored
         return {"url": ""}  # damaged: the origin is unknown, but it was no index
 
