@@ -108,8 +108,11 @@ class Distribution:
         with contextlib.suppress(ValueError, RecursionError):
             stored = json.loads(text or "{}")
             parts = ("dir_info", "vcs_info", "archive_info")
-            is_usable = isinstance(stored, dict) and "\\u0000" not in text
-            if is_usable and all(isinstance(stored.get(part, {}), dict) for part in parts):
+            if (
+                isinstance(stored, dict)
+                and all(isinstance(stored.get(part, {}), dict) for part in parts)
+                and "\\u0000" not in text
+            ):
                 return stored
         return {"url": ""}  # damaged: the origin is unknown, but it was no index
 
