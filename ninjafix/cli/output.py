@@ -11,7 +11,7 @@ from typing import Mapping
 import click
 
 from ninjafix.model.errors import describe
-from ninjafix.system.text import printable
+from ninjafix.system.text import printable, without_passwords
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
@@ -42,7 +42,7 @@ def notify(message: str) -> None:
 
 
 def emit(document: Mapping[str, object]) -> None:
-    click.echo(json.dumps({"schema": 1, **document}, indent=2))
+    click.echo(without_passwords(json.dumps({"schema": 1, **document}, indent=2)))
 
 
 def fail(error: BaseException, as_json: bool) -> None:

@@ -18,6 +18,7 @@ from ninjafix.model.remedies import CondaInstall, Manual, PipInstall
 from ninjafix.repair.request import Report
 from ninjafix.rules.context import Error
 from ninjafix.system.files import user_dir, write_file
+from ninjafix.system.text import decode, encode, without_passwords
 
 _UNDEFINED_SYMBOL = Finding(
     "stale-binary",
@@ -71,6 +72,7 @@ def _line_for(finding: Finding, symptoms: Sequence[Symptom]) -> str:
 
 def save(report: Report, suffix: str, data: bytes) -> Path | None:
     """Save a log outside the build directory, which pip or a rollback may clean."""
+    data = encode(without_passwords(decode(data)))
     name = f"{report.name}-{index.key_of(report.path)[:8]}"
     file = re.sub(r"[^\w.-]", "_", name)[-100:] + suffix
     with contextlib.suppress(OSError):

@@ -7,6 +7,13 @@ import sys
 from typing import Any
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# A URL's password, its user name where that is a token, and conda's /t/TOKEN/.
+_SECRETS = (
+    re.compile(r"(://[^\s/:]*:)[^\s/]+(?=@)"),
+    re.compile(r"(https?://)[^\s/:]+(?=@)"),
+    re.compile(r"(https?://[^\s/]+/t/)[^\s/]+"),
+    re.compile(r"(--proxy[= ]'?[^\s/:]+:)[^\s/]+(?=@)"),
+)
 
 
 def decode(data: bytes) -> str:
@@ -18,8 +25,14 @@ def encode(text: str) -> bytes:
 
 
 def printable(text: str) -> str:
-    """Replace control characters, so that untrusted text cannot control the terminal."""
-    return _UNPRINTABLE.sub("?", text)
+    """Hide passwords, and replace characters with which text could control the terminal."""
+    return _UNPRINTABLE.sub("?", without_passwords(text))
+
+
+def without_passwords(text: str) -> str:
+    for secret in _SECRETS:
+        text = secret.sub(r"\1****", text)
+    return text
 
 
 def plural(number: int, noun: str) -> str:
