@@ -10,8 +10,8 @@ PACKAGE = REPOSITORY / "ninjafix"
 LAYERS = [
     {"__init__", "__main__"},
     {"cli", "api"},
-    {"intercept", "config"},
     {"workflows"},
+    {"intercept", "config"},
     {"repair"},
     {"rules"},
     {"logs"},

@@ -9,10 +9,10 @@ from ninjafix.cli import options, reports
 from ninjafix.cli.output import echo
 from ninjafix.config import parse_policy
 from ninjafix.machine.machine import Machine
+from ninjafix.repair.rebuild import rebuild as rebuild_build
 from ninjafix.repair.request import Report, Request
 from ninjafix.workflows import selection
 from ninjafix.workflows.fix_packages import is_replaceable
-from ninjafix.workflows.rebuild import rebuild as rebuild_build
 
 
 @click.command()

@@ -12,7 +12,6 @@ from ninjafix.cli.output import notify
 from ninjafix.cli.progress import RunDisplay, downloads_for
 from ninjafix.cli.summary import summarise
 from ninjafix.intercept import commands
-from ninjafix.intercept.command_job import CommandJob
 from ninjafix.intercept.commands import MAKE
 from ninjafix.intercept.launch import exit_with
 from ninjafix.intercept.session import Session
@@ -22,6 +21,7 @@ from ninjafix.system.platform import WINDOWS
 from ninjafix.system.process import own_command
 from ninjafix.system.wrappers import RERUN, restore_locale_variable
 from ninjafix.toolchain.provide import COMPILER, TOOLKIT
+from ninjafix.workflows.run import CommandJob
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

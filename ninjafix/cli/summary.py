@@ -9,7 +9,6 @@ from typing import Any
 
 from ninjafix.cli import reports
 from ninjafix.cli.output import echo, notify
-from ninjafix.intercept.command_job import CommandJob
 from ninjafix.intercept.commands import MAKE
 from ninjafix.model.advice import shell_line
 from ninjafix.model.findings import Finding
@@ -18,6 +17,7 @@ from ninjafix.model.remedies import EditCommands
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.repair.request import PackageReport, Report
 from ninjafix.system.text import plural
+from ninjafix.workflows.run import CommandJob
 
 _WHY_NO_BUILD = (
     " If you expected one: pip may have used a prebuilt wheel (add --no-cache-dir "

@@ -15,10 +15,10 @@ from ninjafix.intercept.settings import Settings
 from ninjafix.manifest.splice import splice
 from ninjafix.model.policy import Policy
 from ninjafix.repair.examine import open_build
+from ninjafix.repair.rebuild import build_intercepted
 from ninjafix.repair.request import Request
 from ninjafix.system.files import write_file
 from ninjafix.system.text import encode
-from ninjafix.workflows.rebuild import build_intercepted
 
 _NO_COMPILE_ERROR = {"arch-cannot-run", "toolkit-mismatch"}
 

@@ -9,6 +9,7 @@ from ninjafix.machine.machine import Downloads, Machine
 from ninjafix.packages.backup import build_leftovers
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.rebuild import rebuild
 from ninjafix.repair.request import PackageReport, Report, Request
 from ninjafix.system.files import is_within
 from ninjafix.workflows.check import check
@@ -19,7 +20,6 @@ from ninjafix.workflows.fix_packages import (
     fix_package,
     is_replaceable,
 )
-from ninjafix.workflows.rebuild import rebuild
 from ninjafix.workflows.selection import Paths, each, manifests, named_manifests
 
 
