@@ -52,25 +52,34 @@ def fix(
     jobs: int | None = None,
     packages: Iterable[str] = (),
     download: bool = False,
+    dry_run: bool = False,
     **policy: Any,
 ) -> list[Report]:
     """Repair each build, and with `download` each package, or leave it as it was. See each `ok`."""
     request = Request(
         load_policy(policy), True, jobs=jobs, packages=_names(packages), download=download
     )
-    request = request._replace(downloads=_downloads(download, python))
+    request = request._replace(downloads=_downloads(download, python), dry_run=dry_run)
     return _listed(
         fix_all(paths, python, request, Consent()), named=bool(paths or request.packages)
     )
 
 
 def revert(
-    *paths: StrPath, force: bool = False, packages: Iterable[str] = (), python: str | None = None
+    *paths: StrPath,
+    force: bool = False,
+    packages: Iterable[str] = (),
+    python: str | None = None,
+    all: bool = False,
+    everywhere: bool = False,
+    dry_run: bool = False,
 ) -> list[Report]:
-    """Restore the builds under `paths`, and the named packages, from before their repair."""
-    request = Request(force=force, packages=_names(packages))
-    if not (paths or request.packages):
-        raise TypeError("revert() needs a path or packages")
+    """Restore the builds under `paths` and the named packages, or `all` of the environment's."""
+    request = Request(
+        force=force, packages=_names(packages), everywhere=everywhere, dry_run=dry_run
+    )
+    if not (paths or request.packages or all or everywhere):
+        raise TypeError("revert() needs a path, packages or all=True")
     return list(revert_all(paths, python, request))
 
 

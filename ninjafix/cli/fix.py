@@ -26,6 +26,7 @@ _ELSEWHERE = (
 @options.packages
 @options.download
 @options.fast
+@options.dry_run
 @options.policy
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 @options.building
@@ -49,10 +50,23 @@ def fix(
     )
     if not (as_json or done):
         reports.say_none_found()
+    elif not as_json and request.dry_run:
+        _conclude_plan(done)
     elif not as_json:
         nothing = f"Nothing to repair in {reports.count(done)}."
         conclude(done, nothing if paths or request.packages else nothing + _ELSEWHERE)
     reports.finish(done)
+
+
+def _conclude_plan(done: list[Report]) -> None:
+    planned = [report for report in done if report.action]
+    blocked = [report for report in done if not report.ok]
+    if blocked:
+        echo(f"{reports.count(blocked)} cannot be repaired until you take the steps above.")
+    if planned:
+        echo(f"{reports.count(planned)} would be repaired; nothing was changed.")
+    elif not blocked:
+        echo(f"Nothing to repair in {reports.count(done)}.")
 
 
 def _confirm(chosen: list[Report], yes: bool) -> None:

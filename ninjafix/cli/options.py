@@ -27,6 +27,7 @@ packages = click.option(
 )
 download = click.option("--download", is_flag=True, help="Allow downloading what a repair needs.")
 fast = click.option("--fast", is_flag=True, help="Build only what this machine needs.")
+dry_run = click.option("-n", "--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 install = click.option(
     "--install", is_flag=True, help="Set everything and intercept compilers, as for pip or make."
 )

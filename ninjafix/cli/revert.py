@@ -14,8 +14,10 @@ from ninjafix.workflows.revert import revert_all
 @options.paths
 @options.packages
 @click.option(
-    "--all", "everything", is_flag=True, help="Every build and package that you repaired."
+    "--all", "everything", is_flag=True, help="Each repaired build and package of this environment."
 )
+@click.option("--everywhere", is_flag=True, help="Those of all other environments too.")
+@options.dry_run
 @click.option("--force", is_flag=True, help="Also what someone has changed since.")
 @options.writing
 @options.reporting
@@ -28,10 +30,12 @@ def revert(
     are removed by `ninjafix toolchain remove`.
     """
     request = reports.with_terminal(Request(**how))
-    if bool(paths or request.packages) == everything:
+    is_named = bool(paths or request.packages)
+    if is_named == everything and (is_named or not request.everywhere):
         raise click.UsageError("Give either PATH or --all, or name a --package.")
     done = reports.present(revert_all(paths, python, request), as_json, only_changes=True)
     changed = [report for report in done if report.action]
     if not as_json and (changed or not any(report.error for report in done)):
-        echo(f"Reverted {reports.count(changed)}." if changed else "Nothing to revert.")
+        verb = "Would revert" if request.dry_run else "Reverted"
+        echo(f"{verb} {reports.count(changed)}." if changed else "Nothing to revert.")
     reports.finish(done)

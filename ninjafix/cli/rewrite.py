@@ -20,7 +20,7 @@ from ninjafix.workflows.rewrite import rewrite as rewrite_build
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path())
 @options.policy
-@click.option("-n", "--dry-run", is_flag=True, help="Show the changes and write nothing.")
+@options.dry_run
 @click.option("--diff", is_flag=True, help="Show the changes as a patch.")
 @click.option("--force", is_flag=True, help="Write flags even if the toolkit rejects them.")
 @options.writing

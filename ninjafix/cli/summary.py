@@ -49,6 +49,7 @@ def summarise(job: CommandJob, causes: list[Finding], verbose: bool) -> None:
         return  # the command was interrupted, so there is no result to report
     failed = [report for report in shown if not report.ok]
     repaired = [report for report in shown if report.ok and (report.added or report.removed)]
+    repaired += [report for report in shown if report.ok and report.action == "replaced"]
     if failed:
         verb = "could not be repaired" if status else "will not work"
         notify(f"{reports.count(failed)} {verb}; the cause is above.")

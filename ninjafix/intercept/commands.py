@@ -9,6 +9,7 @@ from typing import Sequence
 
 from ninjafix.command.flags import program_name
 from ninjafix.intercept.settings import RunOptions
+from ninjafix.packages.install_request import InstallRequest
 from ninjafix.system.files import read_text
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.process import which
@@ -47,16 +48,6 @@ _KNOWN = {
 _SUDO_VALUED = re.compile(
     r"-[A-Za-z]*[ughpCDRTUrt]|--(user|group|host|prompt|chdir|chroot|role|type)"
 )
-_INDEX_OPTIONS = (
-    "-i",
-    "--index-url",
-    "--extra-index-url",
-    "-f",
-    "--find-links",
-    "--trusted-host",
-    "--cert",
-    "--proxy",
-)
 _PYTHON = re.compile(r"python[\d.]*")
 _PYTHON_TOOLS = re.compile(r"pip[\d.]*|torchrun|pytest|ipython|jupyter.*|deepspeed|accelerate")
 
@@ -92,28 +83,49 @@ def inner_command(command: Sequence[str]) -> list[str]:
     return words
 
 
+def steps(command: Sequence[str]) -> list[list[str]]:
+    """Return the inner command, or for a shell script each of its own."""
+    words = inner_command(command) or [""]
+    name = _name(words[0])
+    if name not in _SHELLS and not name.endswith(".sh"):
+        return [words]
+    script = (_operands(words) if name in _SHELLS else words)[:1]
+    text = "".join(script if _is_inline(words) else map(read_text, script)).replace("\\\n", " ")
+    parts = (part.split() for part in re.split(r"[;&|\n()]+|\b(?:then|do|else)\b", text))
+    own = (part for part in parts if part and (_is_inline(words) or not part[-1].endswith(".sh")))
+    return [step for part in own for step in steps([word.strip("'\"") for word in part])]
+
+
+def _is_inline(words: Sequence[str]) -> bool:
+    return _name(words[0]) in _SHELLS and any(re.fullmatch(r"-\w*c\w*", w) for w in words[1:3])
+
+
 def install_kind(command: Sequence[str]) -> str | None:
     """Return MAKE, PACKAGE for the install of a Python package, or None for anything else."""
-    words = inner_command(command)
-    name, operands = _name(words[0]) if words else "", _operands(words)
-    if name in ("make", "gmake", "cmake"):
-        return MAKE
-    if name in _SHELLS or name.endswith(".sh"):
-        script = (operands if name in _SHELLS else words)[:1]
-        is_inline = name in _SHELLS and any(re.fullmatch(r"-\w*c\w*", word) for word in words[1:3])
-        text = "".join(script if is_inline else map(read_text, script)).replace("\\\n", " ")
-        parts = (part.split() for part in re.split(r"[;&|\n()]+|\b(?:then|do|else)\b", text))
-        kinds = [
-            install_kind(part)
-            for part in parts
-            if part and (is_inline or not part[-1].endswith(".sh"))
-        ]
-        return PACKAGE if PACKAGE in kinds else MAKE if MAKE in kinds and is_inline else None
-    return (
-        PACKAGE
-        if name in ("setup.py", "build") or set(operands[:4]) & set(_SUBCOMMANDS.get(name, ()))
-        else None
-    )
+    words, found = inner_command(command) or [""], steps(command)
+    if any(map(_installs_package, found)):
+        return PACKAGE
+    is_direct = found == [words] or _is_inline(words)
+    makes = any(_name(step[0]) in ("make", "gmake", "cmake") for step in found)
+    return MAKE if makes and is_direct else None
+
+
+def _installs_package(words: Sequence[str]) -> bool:
+    name = _name(words[0])
+    subcommands = set(_operands(words)[:4]) & set(_SUBCOMMANDS.get(name, ()))
+    return name in ("setup.py", "build") or bool(subcommands)
+
+
+def install_request(command: Sequence[str]) -> InstallRequest:
+    """Return what pip or uv is asked for. A launcher's own options are not the installer's."""
+    words = inner_command(command) or [""]
+    return InstallRequest(words[1:] if _name(words[0]) in ("pip", "uv") else [])
+
+
+def uv_installs(command: Sequence[str]) -> list[InstallRequest]:
+    """`uv sync` and `uv add` are left out: they follow the user's own lock file."""
+    found = (step for step in steps(command) if _name(step[0]) == "uv")
+    return [install_request(step) for step in found if {"pip", "install"} <= set(step)]
 
 
 def is_installer(command: Sequence[str]) -> bool:
@@ -125,12 +137,6 @@ def is_installer(command: Sequence[str]) -> bool:
 
 def options_for(command: Sequence[str], install: bool, download: bool) -> RunOptions:
     words = inner_command(command) or [""]
-    index = [
-        word
-        for word in words
-        if word == "--no-index" or (word.partition("=")[0] in _INDEX_OPTIONS and "=" in word)
-    ]
-    index += [word for pair in zip(words, words[1:]) if pair[0] in _INDEX_OPTIONS for word in pair]
     return RunOptions(
         install=install_kind(command) or (PACKAGE if install else None),
         download=download,
@@ -139,9 +145,8 @@ def options_for(command: Sequence[str], install: bool, download: bool) -> RunOpt
             or "bdist_wheel" in words
             or "build" in words[: 1 + (words[0] == "uv")]
         ),
-        index_options=[os.path.abspath(w) if os.path.exists(w) else w for w in index]
-        if is_installer(command)
-        else (),
+        index_options=install_request(command).index_options,
+        uv=words[0] if _name(words[0]) == "uv" else None,
         has_launcher=any(_runs_in_environment(command[n:]) for n in range(len(command))),
     )
 

@@ -19,7 +19,7 @@ from ninjafix.machine.machine import Downloads, Machine
 from ninjafix.packages.project import Project
 from ninjafix.repair.request import Report
 from ninjafix.system.text import decode, encode, printable
-from ninjafix.system.wrappers import PROJECT, RERUN
+from ninjafix.system.wrappers import EVENTS, PROJECT, RERUN
 from ninjafix.toolchain.fetch import Fetcher
 
 
@@ -36,6 +36,7 @@ class Events(NamedTuple):
     warnings: list[str]
     projects: dict[str, ProjectFacts]  # by folder
     cmake_folders: set[Path]
+    broken_pin: str  # such as torch==2.5.1, if pip failed because it was held to that
 
 
 class Progress(NamedTuple):
@@ -127,7 +128,15 @@ def collect(folder: str) -> Events:
     warnings = dict.fromkeys(text.decode() for text in read("warning"))
     cmake = {Path(os.fsdecode(path)) for path in read("cmake")}
     projects = dict(map(pickle.loads, read("project")))
-    return Events(reports, list(dict.fromkeys(manifests)), list(warnings), projects, cmake)
+    pin = decode(next(iter(read("conflict")), b""))
+    return Events(reports, list(dict.fromkeys(manifests)), list(warnings), projects, cmake, pin)
+
+
+def reports_so_far(project: str) -> list[Report]:
+    """Return those on a project's builds, and leave them for `run` to collect."""
+    files = _oldest_first(os.environ[EVENTS], "report") if EVENTS in os.environ else []
+    events = (pickle.loads(file.read_bytes()) for file in files)
+    return [report for folder, report in events if folder == project]
 
 
 def wrapper_machine(settings: Settings, python: str | None = None) -> Machine:

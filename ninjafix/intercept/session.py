@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 from pathlib import Path
 from typing import Sequence
@@ -30,7 +31,7 @@ from ninjafix.system.files import read_or_empty
 from ninjafix.system.platform import CMD, WINDOWS
 from ninjafix.system.shell import quote
 from ninjafix.system.text import decode
-from ninjafix.system.wrappers import real_program
+from ninjafix.system.wrappers import INDEX_OPTIONS, real_program
 from ninjafix.toolchain.provide import provide_toolchain
 
 _NEARBY_ENTRIES = 5_000  # limit the search, as the current folder may contain data sets
@@ -118,7 +119,10 @@ class Session:
     @property
     def environment(self) -> dict[str, str]:
         path = os.pathsep.join([*self.path, os.environ.get("PATH", os.defpath)])
-        return {**self.variables, "PATH": path}
+        variables = {**self.variables, "PATH": path}
+        if self.options.index_options:
+            variables[INDEX_OPTIONS] = json.dumps(self.options.index_options)
+        return variables
 
     def clear_stale_locks(self) -> list[str]:
         """Remove stale locks now: torch would wait on one forever, before any wrapper runs."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Sequence, cast
 
 from ninjafix.model.policy import Policy
-from ninjafix.system.wrappers import remove_wrappers_from_path
+from ninjafix.system.wrappers import INDEX_OPTIONS, remove_wrappers_from_path
 
 FILE = "settings.json"
 
@@ -17,9 +17,10 @@ class RunOptions(NamedTuple):
     install: str | None = None  # the kind of install, if the command is one
     download: bool = False
     builds_wheel: bool = False  # so the result must also load on other machines
-    index_options: Sequence[str] = ()  # from the installer's command line
+    index_options: Sequence[str] = ()  # from the installer's command line and files
     is_saved: bool = False  # by `env --save`, so the wrappers must not be in a cache
     has_launcher: bool = False  # such as `uv run`, which changes PATH
+    uv: str | None = None  # the program, if that is the installer
 
 
 class Settings(NamedTuple):
@@ -31,14 +32,17 @@ class Settings(NamedTuple):
     lacks_toolchain: bool  # no toolkit or no compiler fits
 
     def as_text(self) -> str:
-        return json.dumps({**self._asdict(), "policy": self.policy.as_json()})
+        options = self.options._replace(index_options=())
+        return json.dumps({**self._asdict(), "policy": self.policy.as_json(), "options": options})
 
     @classmethod
     def load(cls, folder: str) -> Settings:
         stored = cls(**json.loads(Path(folder, FILE).read_bytes()))
         moves = tuple((f"{folder}/{ours}", real) for ours, real in stored.moves)
         policy = Policy.from_json(cast(Any, stored.policy))
-        return stored._replace(policy=policy, options=RunOptions(*stored.options), moves=moves)
+        index_options = json.loads(os.environ.get(INDEX_OPTIONS, "[]"))
+        options = RunOptions(*stored.options)._replace(index_options=index_options)
+        return stored._replace(policy=policy, options=options, moves=moves)
 
     def use_real_programs(self) -> None:
         """Make this process and its children see the real compilers and toolkit."""

@@ -6,30 +6,68 @@ import glob
 import hashlib
 import os
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
-from ninjafix.intercept.reporting import send_message, send_project, wrapper_machine
+from ninjafix.intercept.events import send_event
+from ninjafix.intercept.reporting import reports_so_far, send_message, send_project, wrapper_machine
 from ninjafix.intercept.session import Session
-from ninjafix.intercept.settings import Settings
+from ninjafix.intercept.settings import RunOptions, Settings
+from ninjafix.intercept.torch_pin import torch_constraint
 from ninjafix.intercept.variables import absent_gpus
 from ninjafix.machine.machine import Machine
-from ninjafix.machine.python import Python
+from ninjafix.machine.python import Python, find_python
+from ninjafix.machine.torch import Torch
 from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
 from ninjafix.model.errors import NinjafixError, describe
-from ninjafix.packages.installer import install_into
-from ninjafix.packages.project import Project, unsatisfied
+from ninjafix.model.policy import Policy
+from ninjafix.model.versions import format_version
+from ninjafix.packages import build_record
+from ninjafix.packages.dependencies import Supplier, is_missing
+from ninjafix.packages.distribution import installed
+from ninjafix.packages.install_request import InstallRequest
+from ninjafix.packages.installer import Index, Installer, working_installer
+from ninjafix.packages.project import Project
+from ninjafix.packages.requirements import parse_requirements
+from ninjafix.packages.source_tree import source_hash
 from ninjafix.system.files import user_dir
+from ninjafix.system.scratch import Scratch, scratch_space
 from ninjafix.system.wrappers import BYPASS, EVENTS, FORCE_BUILD, PROJECT, SUPPLIED
 from ninjafix.toolchain.install import installers_for
 from ninjafix.toolchain.provide import COMPILER, TOOLKIT
 
 
-def answer(folder: str, question: str, directory: str, *details: str) -> object:
-    project = Project(Path(directory))
+def answer(folder: str, question: str, *details: str) -> object:
     if question == "uses-torch":
-        return project.uses_torch
-    python, was_isolated = details
+        return Project(Path(details[0])).uses_torch
+    if question == "constraint":
+        os.environ[BYPASS] = "1"
+        request = InstallRequest(details[1:])
+        return torch_constraint([request], find_python(details[0]), os.environ.get(EVENTS, folder))
+    if question == "conflict":
+        return send_event("conflict", details[0].encode())
+    if question == "record":
+        return _record(Settings.load(folder), *details)
+    return _preparation(folder, Project(Path(details[0])), *details[1:])
+
+
+def _record(settings: Settings, project: str, torch_dir: str, *names: str) -> list[str]:
+    """Return the name and text of a wheel's build record. `names` are the variables it read."""
+    torch, reports = Torch(torch_dir or settings.torch or ""), reports_so_far(project)
+    record = build_record.BuildRecord(
+        torch=torch.release,
+        cuda=format_version(torch.cuda or ()),
+        targets=sorted({target for report in reports for target in report.targets}),
+        source=source_hash(Path(project)),
+        repairs=sorted({f.code for report in reports for f in report.findings if f.repairable}),
+        flags=Policy(add_flag=settings.policy.add_flag, remove_flag=settings.policy.remove_flag),
+    )
+    read = {name: os.environ.get(name) for name in (*names, *build_record.TOOL_VARIABLES)}
+    return [build_record.FILE, record.with_variables(read).as_text()]
+
+
+def _preparation(folder: str, project: Project, python: str, was_isolated: str) -> object:
     reply: dict[str, Any] = {"variables": {}, "first": [], "last": [], "gpus": []}
     with_wrappers = dict(os.environ)
     try:
@@ -44,8 +82,9 @@ def _prepare(
     settings: Settings, project: Project, python: str, was_isolated: bool, reply: dict[str, Any]
 ) -> None:
     os.environ[BYPASS] = "1"  # for the Pythons that we start
-    reply["first"] += filter(os.path.isdir, [os.path.join(os.environ.get(EVENTS, ""), SUPPLIED)])
-    if not project.uses_torch:
+    if EVENTS in os.environ:
+        reply["first"] += supplied_in(Path(os.environ[EVENTS], SUPPLIED))
+    if not (project.uses_torch or os.environ.get(FORCE_BUILD)):
         return
     reply["variables"][PROJECT] = str(project.folder)
     send_project(project)
@@ -96,19 +135,42 @@ def _supply(
         wanted += [
             BUILD_REQUIREMENTS[m] for m in absent if m in BUILD_REQUIREMENTS and m != "distutils"
         ]
-    missing = unsatisfied(wanted, machine.python)
+    missing = _unsatisfied(wanted, machine.python)
     # setuptools has had its own bdist_wheel since 70.1.
     if missing == ["wheel"] and "wheel" not in project.imported_modules():
-        missing = missing * bool(unsatisfied(["setuptools>=70.1"], machine.python))
+        missing = missing * bool(_unsatisfied(["setuptools>=70.1"], machine.python))
     if not missing:
         return []
     key = hashlib.sha256(ascii([machine.python.executable, missing]).encode()).hexdigest()[:16]
     folder = Path(os.environ.get(EVENTS) or user_dir("cache"), f"{SUPPLIED}-{key}")
     if not folder.is_dir():
         send_message(f"{project.name}: supplying {', '.join(missing)} for this build only")
-        using = installers_for(machine.python.executable)
-        install_into(folder, missing, using, settings.options.index_options)
-    return [str(folder)]
+        supply(folder, missing, machine.python, settings.options)
+    return supplied_in(folder)
+
+
+def _unsatisfied(lines: list[str], python: Python) -> list[str]:
+    have = {each.key: each for each in installed(python.paths)}
+    return [str(each) for each in parse_requirements(lines, python) if is_missing(each, have)]
+
+
+def installer_under(options: RunOptions, python: Python, scratch: Scratch) -> Installer:
+    """Return the installer of the user's command, which alone understands its options."""
+    using = installers_for(python.executable)._replace(uv=options.uv)
+    return Installer(working_installer(using, python, "uv" if options.uv else "pip"), scratch)
+
+
+def supply(folder: Path, lines: list[str], python: Python, options: RunOptions) -> None:
+    """Install build requirements under a folder, with what they need and the environment lacks."""
+    with scratch_space() as scratch:
+        index = Index(arguments=tuple(options.index_options))
+        supplier = Supplier(installer_under(options, python, scratch), python, index)
+        for package in supplier.for_build(lines):
+            shutil.copytree(package.root, folder / package.key, dirs_exist_ok=True)
+
+
+def supplied_in(folder: Path) -> list[str]:
+    return sorted(map(str, folder.glob("*")))
 
 
 def _forced_build(project: Project) -> dict[str, str]:

@@ -10,6 +10,7 @@ import os
 import zipfile
 from pathlib import Path
 
+from ninjafix.intercept.torch_pin import as_list_entry
 from ninjafix.machine.torch import Torch
 from ninjafix.system.files import atomic_write, write_file
 
@@ -40,6 +41,4 @@ def placeholder_variables(folder: Path, torch: Torch) -> dict[str, str]:
         for path in os.environ.get("UV_BUILD_CONSTRAINT", "").split()
         if "wrappers" not in Path(path).parts
     ]
-    # The list is split at spaces, which a Windows user's folder often has.
-    name = constraint.as_uri() if " " in str(constraint) else str(constraint)
-    return {"UV_BUILD_CONSTRAINT": " ".join([*others, name])}
+    return {"UV_BUILD_CONSTRAINT": " ".join([*others, as_list_entry(constraint)])}

@@ -8,6 +8,7 @@ import sys
 from typing import NamedTuple, Sequence
 
 from ninjafix.model.errors import NinjafixError
+from ninjafix.system.files import is_within
 from ninjafix.system.process import run_program, which
 
 _MARK = "ninjafix:"
@@ -15,7 +16,7 @@ _MARK = "ninjafix:"
 _DESCRIBE = f"""
 import sys
 sys.path = [entry for entry in sys.path if entry]
-import importlib.machinery, json, os, sysconfig
+import importlib.machinery, json, os, site, sysconfig
 stdlib = os.path.normcase(sysconfig.get_paths()["stdlib"])
 own = [sys.prefix, sys.base_prefix, os.path.join(sys.base_prefix, "DLLs")]  # on Windows
 paths = [p for p in sys.path if os.path.isdir(p) and p not in own]
@@ -28,6 +29,7 @@ version = "%d.%d.%d" % sys.version_info[:3]
 suffixes = importlib.machinery.EXTENSION_SUFFIXES
 managed = sys.prefix == sys.base_prefix and os.path.isfile(stdlib + "/EXTERNALLY-MANAGED")
 facts = [sys.executable, version, sys.prefix, paths, compilers, suffixes, managed, sys.base_prefix]
+facts += [getattr(site, "USER_SITE", None) or "", stdlib]
 print("\\n{_MARK}" + json.dumps(facts))
 """
 
@@ -41,6 +43,20 @@ class Python(NamedTuple):
     suffixes: Sequence[str] = (".so",)  # of the extension modules that it can import
     externally_managed: bool = False  # by the system's package manager: see PEP 668
     base_prefix: str = ""  # of the Python that a virtual environment was made from
+    user_site: str = ""
+    standard_library: str = ""
+
+    @property
+    def is_virtual(self) -> bool:
+        return self.base_prefix not in ("", self.prefix)
+
+    @property
+    def own_sites(self) -> list[str]:
+        """The site-packages that belong to it. A virtual environment may also see others'."""
+        own = [site for site in self.site_packages if is_within(site, self.prefix)]
+        if self.user_site in self.paths and not self.is_virtual:
+            own.append(self.user_site)
+        return own
 
     @property
     def site_packages(self) -> list[str]:

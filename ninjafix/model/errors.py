@@ -25,6 +25,10 @@ class PackageError(NinjafixError):
     """An installed package or a wheel that cannot be read or replaced."""
 
 
+class UnfitError(NinjafixError):
+    """A wheel or source that cannot take a package's place. The message is the reason."""
+
+
 class DownloadError(NinjafixError):
     """A package index or channel that cannot be reached, or a damaged download."""
 

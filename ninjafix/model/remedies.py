@@ -20,12 +20,17 @@ class Installers(NamedTuple):
     python: str = "python"
     conda: str | None = "conda"  # conda, mamba or micromamba
     uv: str | None = None  # set if the environment is managed by uv, and so may have no pip
+    pip: str = ""  # a script that runs pip, for a Python that has none
+
+    @property
+    def pip_command(self) -> Argv:
+        return (self.python, self.pip) if self.pip else (self.python, "-m", "pip")
 
     @property
     def pip_install(self) -> Argv:
         if self.uv:
             return (self.uv, "pip", "install", "--python", self.python)
-        return (self.python, "-m", "pip", "install")
+        return (*self.pip_command, "install")
 
 
 @dataclass(frozen=True)

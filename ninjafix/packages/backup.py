@@ -1,153 +1,305 @@
-"""Backups of a package's files, so that replacing it can be undone, even after a crash.
+"""Carrying out a swap and undoing it. Every step can be repeated, so both survive a crash.
 
-Each is a folder in `site-packages/.ninjafix/`, and its suffix is its state: `.partial` while it is
-written, `.pending` while the package may be half replaced, and `.saved` afterwards.
+A backup is a folder `NAME.NUMBER.STATE` in `site-packages/.ninjafix/`. It holds the journal, and a
+copy of each old file.
 """
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import os
 import re
 import shutil
+import tempfile
+from functools import cached_property
 from pathlib import Path
-from typing import Iterable, NamedTuple
+from typing import Iterable, Mapping
 
 from ninjafix.builds.lock import Lock
-from ninjafix.builds.store import digest_file
-from ninjafix.model.errors import InUseError, PackageError, StoreError
-from ninjafix.packages.distribution import Distribution, canonical_name, distributions_in
+from ninjafix.model.errors import InUseError, StoreError
+from ninjafix.packages.backup_format_1 import merge_shared_list, migrated
+from ninjafix.packages.distribution import BINARY, Distribution, canonical_name, distributions_in
+from ninjafix.packages.journal import FORMAT, Change, Journal, caches_of, may_write, state_of
 from ninjafix.system.files import (
-    StrPath,
+    TEMPORARY_SUFFIX,
+    give,
     is_in_use,
-    is_within,
     make_dirs,
+    match_folder_owner,
     read_or_empty,
-    relative_path,
     sync_directory,
     write_file,
 )
 
-FORMAT = 1
-PARTIAL, PENDING, SAVED = ".partial", ".pending", ".saved"
+PARTIAL = "partial"  # it is being written or deleted, and the package is whole
+PENDING = "pending"  # the package may be half replaced, and the old files must come back
+FINISHING = "finishing"  # the new files are in place, and their metadata must follow
+SAVED = "saved"
 
-_FOLDER, _RECORD = ".ninjafix", "backup.json"
-_SHARED_FILES = ("easy-install.pth",)
-
-
-class Contents(NamedTuple):
-    """What a backup holds. Paths are relative to site-packages, which may be moved."""
-
-    name: str
-    version: str
-    files: list[str]  # the copy of each is named by its position in this list
-    folders: list[str]  # that were only this package's, so anything new in them can be deleted
-    entries: list[str]  # all names in site-packages at the time
-    project: str  # the source folder, or ""
-    replacement: str = ""  # the fingerprint of what was installed in its place
+_FOLDER, _JOURNAL, _NEW = ".ninjafix", "backup.json", "new"
+_NAME = re.compile(rf"([^.]+)(\.\d+)?\.({PARTIAL}|{PENDING}|{FINISHING}|{SAVED})")
 
 
 class Backup:
-    def __init__(self, site: Path, name: str) -> None:
-        self.site = site
-        self.name = canonical_name(name)
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.site = folder.parents[1]
+        self.name, _, number = folder.stem.partition(".")
+        self.number = int(number or 0)
+        self.kept: Path | None = None  # where an undo has put files that were not ours
 
-    def folder(self, state: str) -> Path:
-        return self.site / _FOLDER / f"{self.name}{state}"
+    @property
+    def state(self) -> str:
+        return self.folder.suffix[1:]
 
-    def create(self, package: Distribution, prefix: str) -> None:
-        """Copy the package's files. Until `commit`, `recover` puts them back."""
-        _refuse_if_loaded(package.binaries)
-        others = _claimed_by_others(self.site, self.name)
-        files, folders = _files_to_save(package, self.site, others)
-        for file in files:
-            if not _may_write(self.site, str(package.project or ""), file):
-                raise PackageError(f"{package.info} lists {file}, which is outside {prefix}")
-        folder = self.folder(PARTIAL)
-        make_dirs(folder)
+    @cached_property
+    def journal(self) -> Journal:
+        path = self.folder / _JOURNAL
+        with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
+            stored = json.loads(read_or_empty(path))
+            if stored["format"] > FORMAT:
+                raise StoreError(f"{path} is from a newer ninjafix", "Upgrade ninjafix.")
+            if stored["format"] == 1:
+                journal = migrated(stored, self.folder)
+            else:
+                journal = Journal.from_json(stored)
+            copies = (self.folder / str(n) for n, each in enumerate(journal.changes) if each.old)
+            is_safe = all(may_write(self.site, journal.checkout, name) for name in journal.paths)
+            if is_safe and all(map(os.path.lexists, copies)):
+                return journal
+        raise StoreError(f"the backup in {self.folder} is damaged", "Nothing was changed.")
+
+    def swap(self, journal: Journal, sources: Mapping[str, Path]) -> None:
+        """Save the old files, and put `sources` in their place. After an error, undo that."""
+        _refuse_if_loaded(self.site, journal)
+        self.journal = journal
         try:
-            for number, file in enumerate(files):
-                shutil.copy2(self.site / file, folder / str(number), follow_symlinks=False)
-            entries, project = os.listdir(self.site), str(package.project or "")
-            _write(
-                folder, Contents(package.name, package.version, files, folders, entries, project)
-            )
-            folder.rename(self.folder(PENDING))
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-        sync_directory(folder.parent)
+            self._fill(sources)
+            self._enter(PENDING)
+            self._put_new(is_metadata=False)
+            self._enter(FINISHING)
+            self._finish()
+        except BaseException:
+            if self.state in (PENDING, FINISHING):
+                self._enter(PENDING)
+                self._undo(journal.changes)
+            if self.state != SAVED:
+                self.discard()
+            raise
 
-    def commit(self, replacement: Distribution) -> None:
-        pending = self.folder(PENDING)
-        _write(pending, self.read(PENDING)._replace(replacement=fingerprint(replacement)))
-        _discard(self.folder(SAVED))
-        pending.rename(self.folder(SAVED))
+    def _fill(self, sources: Mapping[str, Path]) -> None:
+        make_dirs(self.folder / _NEW)
+        for number, change in enumerate(self.journal.changes):
+            path = self.site / change.path
+            if change.old:
+                _duplicate(path, self.folder / str(number))
+            if change.new not in ("", change.old):
+                _copy_as_successor(sources[change.path], self.folder / _NEW / str(number), path)
+        write_file(self.folder / _JOURNAL, self.journal.as_bytes())
+
+    def _put_new(self, is_metadata: bool) -> None:
+        changes = enumerate(self.journal.changes)
+        steps = [(n, c) for n, c in changes if c.is_metadata == is_metadata and c.old != c.new]
+        for number, change in sorted(steps, key=lambda step: _order(step[1], step[1].new)):
+            path = self.site / change.path
+            if not change.new:
+                _remove(path)
+            elif state_of(path) != change.new:
+                _place(self.folder / _NEW / str(number), path)
+
+    def _finish(self) -> None:
+        self._put_new(is_metadata=True)
+        _prune(self.site / folder.path for folder in self.journal.old_folders)
+        self._enter(SAVED)
+        shutil.rmtree(self.folder / _NEW, ignore_errors=True)
+
+    def recover(self) -> str:
+        """Complete or undo what a killed command left. Return what was done, in words."""
+        if self.state == PARTIAL:
+            self.discard()
+            return ""
+        if self._was_reinstalled(self.name):
+            self._give_way()
+            return f"Left {self.name} as it is: it has been reinstalled or removed since"
+        if self.state == FINISHING and self._has_new_code():
+            self._finish()
+            return f"Finished replacing {self.name}"
+        self._restore()
+        return f"Restored {self.name}"
+
+    def why_not_ours(self) -> str:
+        """Return what someone else has done to the files that the swap wrote, or ""."""
+        for change in self._own_changes():
+            if change.old == change.new or change.is_cache:
+                continue
+            now = state_of(self.site / change.path)
+            is_whole = os.path.isabs(change.path) or change.path.endswith("/RECORD")
+            if is_whole and now != change.new and change.owner == self.name:
+                return f"{self.journal.name} was reinstalled or removed after ninjafix replaced it"
+            if now not in ("", change.new):
+                path = os.path.normpath(self.site / change.path)
+                return f"{path} was changed after ninjafix replaced {self.journal.name}"
+        if self._other_installs(self.name):
+            return f"{self.journal.name} was reinstalled after ninjafix replaced it"
+        return ""
 
     def revert(self) -> None:
-        self.read(SAVED)
-        now = (
-            each for each in distributions_in(self.site) if canonical_name(each.name) == self.name
-        )
-        _refuse_if_loaded(binary for each in now for binary in each.binaries)
-        self.folder(SAVED).rename(self.folder(PENDING))
-        self.recover()
+        """Put the old files back. Whatever is in their way and not ours is moved to `kept`."""
+        self._adopt(self._other_installs(self.name))
+        _refuse_if_loaded(self.site, self.journal)
+        self._restore()
 
-    def recover(self) -> bool:
-        """Put the old files back if a replacement is unfinished. Each step can be repeated."""
-        shutil.rmtree(self.folder(PARTIAL), ignore_errors=True)
-        folder = self.folder(PENDING)
-        if not folder.is_dir():
-            return False
-        contents = self.read(PENDING)
-        self._delete_new_files(contents)  # first, in case the disk is full
-        for number, file in enumerate(contents.files):
-            if file not in _SHARED_FILES:
-                _put_back(folder / str(number), self.site / file)
+    def _restore(self) -> None:
+        stored = read_or_empty(self.folder / _JOURNAL)
+        if json.loads(stored)["format"] == 1:
+            merge_shared_list(json.loads(stored), self.folder)
+        if stored != self.journal.as_bytes():
+            write_file(self.folder / _JOURNAL, self.journal.as_bytes())
+        self._enter(PENDING)
+        self._undo(self._own_changes())
+        self.discard()
+
+    def _adopt(self, installs: list[Distribution]) -> None:
+        """Extend the journal, so that undoing it also takes away these installs of the package."""
+        if not installs and self._records(self.name):
+            return
+        changes = {change.path: change for change in self.journal.changes}
+        changes.update({c.path: c._replace(new="") for c in changes.values() if c.old == c.new})
+        folders = set(self.journal.new_folders)
+        known = {folder.path for folder in self.journal.old_folders}
+        for name in (name for install in installs for name in _paths_of(install)):
+            if may_write(self.site, self.journal.checkout, name):
+                changes.setdefault(name, Change(name, "", "", self.name))
+                folders.update(p.as_posix() for p in Path(name).parents if ".." not in p.parts)
+            if name.endswith(".dist-info/RECORD"):
+                changes[name] = changes[name]._replace(new=state_of(self.site / name))
+        new_folders = sorted(folders - known - {"."})
+        self.journal = self.journal._replace(changes=[*changes.values()], new_folders=new_folders)
+
+    def _undo(self, changes: Iterable[Change]) -> None:
+        numbers = {change.path: number for number, change in enumerate(self.journal.changes)}
+        for folder in sorted(self.journal.old_folders):
+            if not os.path.lexists(self.site / folder.path):
+                os.mkdir(self.site / folder.path)
+                give(self.site / folder.path, folder.user, folder.group)
+                os.chmod(self.site / folder.path, folder.mode)
+        saved_caches = {self.site / change.path for change in changes if change.is_cache}
+        for change in sorted(changes, key=lambda each: _order(each, each.old)):
+            path, copy = self.site / change.path, self.folder / str(numbers[change.path])
+            _remove(_temporary(path))
+            if change.old == change.new != "" and os.path.lexists(path):
+                continue  # the swap did not touch it, so an edit stays
+            now, saved = state_of(path), state_of(copy)
+            if now == saved:
+                continue
+            if now not in ("", change.new) and not change.is_cache:
+                self._keep(change.path)
+            for cache in set(caches_of(path)) - saved_caches:
+                _remove(cache)
+            if saved:
+                _place(copy, path)
             else:
-                _add_lines(folder / str(number), self.site / file, contents)
-        _discard(folder)
-        return True
+                _remove(path)
+        self._prune_new_folders()
 
-    def read(self, state: str) -> Contents:
-        path = self.folder(state) / _RECORD
-        try:
-            stored = json.loads(read_or_empty(path))
-            if stored.pop("format") > FORMAT:
-                raise StoreError(f"{path} is from a newer ninjafix", "Upgrade ninjafix.")
-            contents = Contents(**stored)
-            paths = [*contents.files, *contents.folders]
-            is_valid = all(_may_write(self.site, contents.project, name) for name in paths)
-        except (ValueError, KeyError, TypeError, AttributeError):
-            is_valid = False
-        if not is_valid or not all(
-            os.path.lexists(path.with_name(str(n))) for n in range(len(contents.files))
-        ):
-            raise StoreError(f"the backup in {path.parent} is damaged", "Nothing was changed.")
-        return contents
+    def _prune_new_folders(self) -> None:
+        caches = {(self.site / c.path).with_name("__pycache__") for c in self.journal.changes}
+        old = {self.site / folder.path for folder in self.journal.old_folders}
+        _prune([*(caches - old), *(self.site / name for name in self.journal.new_folders)])
 
-    def _delete_new_files(self, contents: Contents) -> None:
-        others, old = _claimed_by_others(self.site, self.name), set(contents.files)
-        added = set(os.listdir(self.site)) - set(contents.entries) - set(others) - {_FOLDER}
-        new = [d for d in distributions_in(self.site) if canonical_name(d.name) == self.name]
-        if contents.replacement:  # a finished install lists its files; leave the user's alone
-            added &= {name for each in new for name in _top_level(each)}
-        files = [file for each in new for file in _own_files(each, self.site)]
-        folders = [*added, *(name for name in contents.folders if name not in others)]
-        files += [file for name in folders for file in _tree(self.site, name)]
-        for file in files:
-            if file not in old and _may_write(self.site, contents.project, file):
-                with contextlib.suppress(FileNotFoundError):
-                    os.unlink(self.site / file)
-        for name in folders:
-            for folder, _, _ in os.walk(self.site / name, topdown=False):
-                with contextlib.suppress(OSError):
-                    os.rmdir(folder)
+    def _keep(self, name: str) -> None:
+        if not self.kept:
+            self.kept = Path(tempfile.mkdtemp(prefix=f"{self.name}-kept-", dir=self.folder.parent))
+            match_folder_owner(self.kept)
+        parts = [part for part in Path(name).parts if part not in ("..", Path(name).anchor)]
+        make_dirs(self.kept.joinpath(*parts).parent)
+        _duplicate(self.site / name, self.kept.joinpath(*parts))
+
+    def _give_way(self) -> None:
+        """Leave the user's own install. Take away only the files of ours that lie around it."""
+        installs = distributions_in(self.site)
+        ours = {change.path for change in self.journal.changes if change.path.endswith("/RECORD")}
+        others = [d for d in installs if f"{d.info.name}/RECORD" not in ours]
+        others += [d for owner in self._owners for d in self._other_installs(owner)]
+        listed = {name for install in others for name in _paths_of(install)}
+        whole = [owner for owner in self._owners if owner != self.name and self._is_whole(owner)]
+        for change in [] if self.journal.checkout else self.journal.changes:
+            path = self.site / change.path
+            _remove(_temporary(path))
+            is_loose = change.path not in listed and change.owner not in whole
+            if is_loose and change.old != change.new and state_of(path) in (change.old, change.new):
+                _remove(path)
+        self._prune_new_folders()
+        _prune(self.site / folder.path for folder in self.journal.old_folders)
+        self._enter(SAVED)
+        shutil.rmtree(self.folder / _NEW, ignore_errors=True)
+
+    @property
+    def _owners(self) -> set[str]:
+        return {change.owner for change in self.journal.changes}
+
+    def _is_whole(self, owner: str) -> bool:
+        own = (change for change in self.journal.changes if change.owner == owner)
+        return all(state_of(self.site / change.path) == change.new for change in own)
+
+    def _own_changes(self) -> list[Change]:
+        """Leave out a dependency that the user has since installed for themselves."""
+        theirs = [name for name in self._owners - {self.name} if self._other_installs(name)]
+        return [change for change in self.journal.changes if change.owner not in theirs]
+
+    def _records(self, owner: str) -> list[Distribution]:
+        found = (each for each in distributions_in(self.site) if _name_of(each) == owner)
+        return [each for each in found if each.listed_files]
+
+    def _other_installs(self, owner: str) -> list[Distribution]:
+        """Return the installs that are neither the old one nor ours, by their lists of files."""
+        known = {
+            (change.path, state)
+            for change in self.journal.changes
+            if change.is_metadata
+            for state in (change.old, change.new)
+        }
+        return [
+            install
+            for install in (self._records(owner) if known else [])
+            if (_list_of(install), state_of(self.site / _list_of(install))) not in known
+        ]
+
+    def _was_reinstalled(self, owner: str) -> bool:
+        changes = self.journal.changes
+        if not any(change.is_metadata for change in changes):  # a checkout's compiled files
+            return any(state_of(self.site / c.path) not in ("", c.old, c.new) for c in changes)
+        lists = [c for c in changes if c.owner == owner and c.path.endswith("/RECORD")]
+        always_listed = any(each.old for each in lists) and any(each.new for each in lists)
+        return bool(self._other_installs(owner) or (always_listed and not self._records(owner)))
+
+    def _has_new_code(self) -> bool:
+        """It may have been edited since, but not removed or put back."""
+        written = (c for c in self.journal.changes if c.new and not c.is_metadata)
+        states = ((change, state_of(self.site / change.path)) for change in written)
+        return all(now == change.new or now not in ("", change.old) for change, now in states)
+
+    def _enter(self, state: str) -> None:
+        if state != self.state:
+            self.folder = self.folder.rename(self.folder.with_suffix(f".{state}"))
+            sync_directory(self.folder.parent)
+
+    def discard(self) -> None:
+        """Rename it first, so that a half-deleted backup is never used."""
+        self._enter(PARTIAL)
+        shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def backups_in(site: Path, state: str) -> list[Backup]:
-    return [Backup(site, folder.stem) for folder in sorted((site / _FOLDER).glob(f"*{state}"))]
+def backups_in(site: Path) -> list[Backup]:
+    """Return them in any state, the latest first."""
+    folders = (path for path in (site / _FOLDER).glob("*") if _NAME.fullmatch(path.name))
+    return sorted(map(Backup, folders), key=lambda backup: (-backup.number, backup.name))
+
+
+def new_backup(site: Path, name: str) -> Backup:
+    number = max((backup.number for backup in backups_in(site)), default=0) + 1
+    return Backup(site / _FOLDER / f"{canonical_name(name)}.{number}.{PARTIAL}")
 
 
 def lock_of(site: Path) -> Lock:
@@ -155,105 +307,79 @@ def lock_of(site: Path) -> Lock:
 
 
 def remove_if_empty(site: Path) -> None:
-    with contextlib.suppress(OSError):
-        os.rmdir(site / _FOLDER)
+    _prune([site / _FOLDER])
 
 
-def fingerprint(package: Distribution) -> str:
-    """Return a hash that changes when the package is reinstalled or rebuilt with other content."""
-    files = [package.info / "RECORD", *sorted(package.binaries)]
-    return hashlib.sha256(repr([package.version, *map(digest_file, files)]).encode()).hexdigest()
+def _order(change: Change, wanted: str) -> tuple[int, ...]:
+    """An installer that comes after a crash must find a RECORD, and metadata only for whole code.
+
+    Other files are removed before any is written, in case the disk is full.
+    """
+    is_list = change.path.endswith("/RECORD")
+    if not change.is_metadata:
+        return 0, bool(wanted)
+    return (1, not is_list) if wanted else (2, is_list)
 
 
-def build_leftovers(package: Distribution) -> list[Path]:
-    """Return setuptools' build folders in the source tree, whose old objects it would reuse."""
-    found = (package.project / "build").glob("*") if package.project else ()
-    return [
-        p for p in found if re.fullmatch(r"lib|(lib|temp|bdist)\..*", p.name) and not p.is_symlink()
-    ]
+def _name_of(install: Distribution) -> str:
+    return canonical_name(install.info.stem.partition("-")[0])  # it may have no METADATA yet
 
 
-def _refuse_if_loaded(binaries: Iterable[Path]) -> None:
-    for path in filter(is_in_use, binaries):
-        raise InUseError(path)
+def _list_of(install: Distribution) -> str:
+    has_record = os.path.lexists(install.info / "RECORD")
+    return f"{install.info.name}/{'RECORD' if has_record else 'installed-files.txt'}"
 
 
-def _files_to_save(
-    package: Distribution, site: Path, others: set[str]
-) -> tuple[list[str], list[str]]:
-    folders = [n for n in _top_level(package) if n not in others and package.root == site]
-    extra = [*build_leftovers(package), package.info]
-    extra += [package.root] if package.root.suffix == ".egg" else []
-    extra += [site / f"{name}.egg-link" for name in {package.name, package.name.replace("_", "-")}]
-    folders += [relative_path(path, site) for path in extra if os.path.lexists(path)]
-    files = [*_own_files(package, site), *(f for name in folders for f in _tree(site, name))]
-    files += _SHARED_FILES if package.root != site else ()
-    return [f for f in dict.fromkeys(files) if _is_file(site / f)], list(dict.fromkeys(folders))
+def _paths_of(install: Distribution) -> list[str]:
+    return [*install.listed_files, _list_of(install)]
 
 
-def _own_files(package: Distribution, site: Path) -> list[str]:
-    """Of an editable install's source tree, only the binaries are the installer's."""
-    listed = [package.root / name for name in package.listed_files]
-    found = package.binaries if package.is_editable else package.files
-    return [relative_path(path, site) for path in (*listed, *found)]
+def _refuse_if_loaded(site: Path, journal: Journal) -> None:
+    for change in journal.changes:
+        if BINARY.search(change.path) and is_in_use(site / change.path):
+            raise InUseError(site / change.path)
 
 
-def _top_level(package: Distribution) -> set[str]:
-    names = {name.partition("/")[0] for name in package.listed_files}
-    names = names or {name for name, base in package.modules.items() if base.parent == package.root}
-    return {package.info.name, *names} - {os.pardir, os.curdir, "", "__pycache__"}
-
-
-def _claimed_by_others(site: Path, name: str) -> set[str]:
-    others = (each for each in distributions_in(site) if canonical_name(each.name) != name)
-    return {top for each in others for top in _top_level(each)}
-
-
-def _tree(site: Path, name: str) -> list[str]:
-    if _is_file(site / name):
-        return [name]
-    paths = (
-        os.path.join(top, n) for top, dirs, names in os.walk(site / name) for n in dirs + names
-    )
-    return [relative_path(path, site) for path in paths if _is_file(path)]
-
-
-def _is_file(path: StrPath) -> bool:
-    return os.path.islink(path) or os.path.isfile(path)
-
-
-def _may_write(site: Path, project: str, name: str) -> bool:
-    """A package's files are in its environment, such as in `bin`, or in its source folder."""
-    layout = re.fullmatch(r"(.+)[\\/][Ll]ib(64)?([\\/]python[^\\/]*)?[\\/]\w+-packages", str(site))
-    path = Path(os.path.normpath(site / name))
-    roots = filter(None, [site, layout and layout[1], project])
-    return any(is_within(path.parent, root) for root in roots)
-
-
-def _put_back(copy: Path, path: Path) -> None:
-    """Link the copy into place, which needs no free space. Across file systems, copy it."""
-    make_dirs(path.parent)
-    with contextlib.suppress(FileNotFoundError):
-        path.unlink()
+def _duplicate(path: Path, copy: Path) -> None:
+    """A hard link needs no free space, and keeps the owner. Across file systems, copy."""
     try:
-        os.link(copy, path, follow_symlinks=False)
-    except OSError:
-        shutil.copy2(copy, path, follow_symlinks=False)
+        os.link(path, copy, follow_symlinks=False)
+    except (OSError, NotImplementedError):
+        shutil.copy2(path, copy, follow_symlinks=False)
+        if not copy.is_symlink():
+            give(copy, path.stat().st_uid, path.stat().st_gid)
 
 
-def _add_lines(copy: Path, path: Path, contents: Contents) -> None:
-    """Restore this package's line in a .pth file that other packages may have changed since."""
-    now, old = read_or_empty(path).splitlines(True), read_or_empty(copy).splitlines(True)
-    marks = [os.fsencode(mark) for mark in (contents.project, *contents.folders) if mark]
-    kept = [line for line in old if line in now or any(mark in line for mark in marks)]
-    write_file(path, b"".join(kept + [line for line in now if line not in old]))
+def _copy_as_successor(source: Path, copy: Path, old: Path) -> None:
+    """Whoever could use the old file or its folder can use the new one, even if root made it."""
+    shutil.copy(source, copy, follow_symlinks=False)
+    if copy.is_symlink():
+        return
+    with open(copy, "rb+" if os.access(copy, os.W_OK) else "rb") as file:
+        os.fsync(file.fileno())
+    match_folder_owner(copy)
+    if os.path.isfile(old):
+        give(copy, old.stat().st_uid, old.stat().st_gid)
 
 
-def _write(folder: Path, contents: Contents) -> None:
-    write_file(folder / _RECORD, json.dumps({"format": FORMAT, **contents._asdict()}).encode())
+def _place(copy: Path, path: Path) -> None:
+    """Replace by rename: uv and conda link one file into many environments."""
+    make_dirs(path.parent)
+    _remove(_temporary(path))
+    _duplicate(copy, _temporary(path))
+    os.replace(_temporary(path), path)
 
 
-def _discard(folder: Path) -> None:
-    """Rename it first, so that a half-deleted backup is never used."""
-    with contextlib.suppress(FileNotFoundError):
-        shutil.rmtree(folder.rename(folder.with_suffix(PARTIAL)))
+def _temporary(path: Path) -> Path:
+    return path.with_name(f".{path.name[:64]}{TEMPORARY_SUFFIX}")
+
+
+def _remove(path: Path) -> None:
+    if os.path.islink(path) or os.path.isfile(path):
+        os.unlink(path)
+
+
+def _prune(folders: Iterable[Path]) -> None:
+    for folder in sorted(folders, reverse=True):
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import base64
 import contextlib
 import csv
 import glob
+import hashlib
 import json
 import os
 import re
@@ -13,6 +15,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Iterable, Iterator
 
+from ninjafix.builds.store import digest_file
 from ninjafix.model.errors import PackageError
 from ninjafix.system.files import read_text
 from ninjafix.system.platform import WINDOWS
@@ -25,6 +28,31 @@ _NOT_MODULES = ("__pycache__", "EGG-INFO", "..")
 
 def canonical_name(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def requirement_name(requirement: str) -> str:
+    return canonical_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
+
+
+def record_hash(data: bytes) -> str:
+    return _as_in_record(hashlib.sha256(data).hexdigest())
+
+
+def hash_of(path: Path) -> str:
+    """Return a file's hash as RECORD has it, or "" if there is no such file."""
+    digest = digest_file(path) if os.path.isfile(path) else None
+    return _as_in_record(digest) if digest else ""
+
+
+def _as_in_record(hexadecimal: str) -> str:
+    return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(hexadecimal)).decode().rstrip("=")
+
+
+def _sha256(hashed: str) -> str:
+    """Some build tools pad the hash, or write it in hexadecimal."""
+    if len(hashed) == 71 and re.fullmatch("sha256=[0-9a-f]+", hashed):
+        return _as_in_record(hashed[7:])
+    return hashed.rstrip("=") if hashed.startswith("sha256=") else ""
 
 
 class Distribution:
@@ -53,34 +81,36 @@ class Distribution:
     def name(self) -> str:
         return next(iter(self.fields("Name")), self.info.stem.partition("-")[0])
 
+    @property
+    def key(self) -> str:
+        return canonical_name(self.name)
+
     @cached_property
     def version(self) -> str:
         return next(iter(self.fields("Version")), self.info.stem.partition("-")[2])
 
     @cached_property
-    def requirements(self) -> dict[str, str]:
-        """The version specifier of each requirement, by name. Those of extras are left out."""
-        lines = self.fields("Requires-Dist") or self.read("requires.txt").partition("\n[")[0].split(
-            "\n"
-        )
-        found = (
-            re.match(r"([\w.-]+)(?:\[.*?\])? *\(?([^;)]*)", line)
-            for line in lines
-            if "extra ==" not in line
-        )
-        return {canonical_name(match[1]): match[2].strip() for match in found if match}
+    def requirement_lines(self) -> list[str]:
+        """With their markers, which `packages.requirements` evaluates."""
+        unconditional = f"\n{self.read('requires.txt')}".partition("\n[")[0]
+        return self.fields("Requires-Dist") or list(filter(None, unconditional.splitlines()))
+
+    @cached_property
+    def required_names(self) -> set[str]:
+        """The distributions that it needs on some system, without extras."""
+        return {requirement_name(each) for each in self.requirement_lines if "extra ==" not in each}
 
     @property
     def installer(self) -> str:
         return self.read("INSTALLER").strip()
 
     @cached_property
-    def record(self) -> list[str] | None:
-        """The paths that its installer listed, or None if it kept no list."""
+    def record(self) -> dict[str, str]:
+        """The paths that its installer listed, each with its hash or ""."""
         if not os.path.lexists(self.info / "RECORD"):
             listed = self.read("installed-files.txt").splitlines()
             paths = (os.path.normpath(f"{self.info.name}/{name}") for name in listed)
-            return [path.replace(os.sep, "/") for path in paths] or None
+            return {path.replace(os.sep, "/"): "" for path in paths}
         try:
             rows = [
                 row for row in csv.reader(self.read("RECORD").lstrip("\ufeff").splitlines()) if row
@@ -92,13 +122,13 @@ class Distribution:
                 f"{self.info / 'RECORD'} is damaged: each line must be `path,hash,size`",
                 f"pip cannot uninstall {self.name} either. Reinstall it with --ignore-installed.",
             )
-        return [row[0].replace("\\", "/") for row in rows]
+        return {path.replace("\\", "/"): _sha256(hashed) for path, hashed, _ in rows}
 
     @cached_property
     def listed_files(self) -> list[str]:
         """`record`, or nothing if that is missing or damaged."""
         with contextlib.suppress(PackageError):
-            return self.record or []
+            return list(self.record)
         return []
 
     @cached_property

@@ -1,115 +1,262 @@
-"""Running pip or uv for one package, without touching any other."""
+"""Asking the user's pip or uv for wheels and sources. It writes only into a scratch folder.
+
+It runs in the user's current folder, so that all of its own settings apply.
+"""
 
 from __future__ import annotations
 
+import ast
+import glob
+import importlib.util
 import os
 import re
-import tempfile
+from functools import cached_property
 from pathlib import Path
-from typing import Callable, Iterator, Mapping, Sequence
+from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 
+from ninjafix.machine.python import Python
 from ninjafix.model.advice import shell_line
-from ninjafix.model.errors import DownloadError
+from ninjafix.model.errors import DownloadError, PackageError
 from ninjafix.model.remedies import Argv, Installers
-from ninjafix.packages.distribution import Distribution, canonical_name, distributions_in
-from ninjafix.system.files import StrPath, is_within
-from ninjafix.system.platform import WINDOWS
-from ninjafix.system.process import Output, own_command, run_to_end
-from ninjafix.system.wrappers import BYPASS, FORCE_BUILD
+from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.requirements import as_version, public_version
+from ninjafix.system.process import Output, run_program, which
+from ninjafix.system.scratch import Scratch
+from ninjafix.system.text import without_passwords
+from ninjafix.system.wrappers import BYPASS
 
-MAX_RELEASES_TRIED = 40
+_MAX_LISTED = 400
+_NO_MATCH = re.compile(r"No matching distribution|No solution found|ResolutionImpossible")
+_UNREACHABLE = re.compile(
+    r"Could not fetch URL (?!\S+ 404 ).*|Failed to fetch.*|.*\b40[13] (Forbidden|Unauthorized).*"
+)
+# Like `-m pip`, but no file in the current folder can hide one of its modules.
+_RUN_PIP = "import runpy, sys; sys.path[:] = filter(None, sys.path); "
+_RUN_PIP += "runpy.run_module('pip', run_name='__main__', alter_sys=True)"
+# pip and uv run a source's code as soon as they have unpacked it, in a Python that starts in its
+# folder. As that Python's sitecustomize, this saves the source and stops before any of it runs.
+_TAKE_SOURCE = """import os, shutil
+if not os.path.samefile(os.curdir, {start!a}):
+    try:
+        shutil.copytree(os.curdir, {source!a} + ".partial", symlinks=True)
+        os.rename({source!a} + ".partial", {source!a})
+    finally:
+        os._exit(1)
+"""
 
-# Packages whose builds for each CUDA version are on torch's own index.
-_ON_TORCH_INDEX = ("torchvision", "torchaudio", "torchtext", "torchao", "torchcodec", "xformers")
-_NOT_FOUND = re.compile(r"No matching distribution found|No solution found")
-_NO_NETWORK = re.compile(r"Retrying \(Retry|Failed to fetch|ConnectionError|ProxyError|SSLError")
+
+class Index(NamedTuple):
+    """One place that has packages, and what makes the installer look there alone."""
+
+    name: str = "the index"
+    arguments: Argv = ()
+    variables: tuple[tuple[str, str], ...] = ()  # unlike arguments, other users cannot see them
+
+
+class Wanted(NamedTuple):
+    requirement: str
+    where: Index = Index()
+    hashes: Argv = ()  # such as sha256:..., of which one must hold
 
 
 class Installer:
-    """`site` is the folder that the package is installed in."""
-
-    def __init__(self, using: Installers, site: Path, notify: Callable[[str], None]) -> None:
+    def __init__(self, using: Installers, scratch: Scratch) -> None:
         self.using = using
-        self.site = site
-        self.notify = notify
+        self.scratch = scratch
         self.log = ""
 
-    def build(self, package: Distribution, source: Argv, run_options: Argv) -> Output:
-        """Build and install from source, under `ninjafix run`."""
-        no_cache = "--no-cache" if self.using.uv else "--no-cache-dir"
-        pip = self._command("--force-reinstall", "--no-build-isolation", no_cache, *source)
-        # 0 turns isolation off, for the second pip that `setup.py develop` starts.
-        variables = {FORCE_BUILD: "1", "PIP_NO_BUILD_ISOLATION": "0"}
-        run = ("run", "--download", "--python", self.using.python, *run_options, "--")
-        return self._run([*own_command(), *run, *pip], variables)
+    def wheel(self, wanted: Wanted) -> Distribution | None:
+        """Lay out a published wheel, if there is one. None of its code runs."""
+        return self.fetch(wanted, "--only-binary", ":all:")
 
-    def install(self, arguments: Argv) -> Output:
-        return self._run(self._command("--force-reinstall", "--only-binary", ":all:", *arguments))
+    def fetch(self, wanted: Wanted, *options: str) -> Distribution | None:
+        package, output = self._install(wanted, options, {BYPASS: "1"})
+        if not package:
+            _raise_unless_absent(output, wanted)
+        return package
 
-    def releases(
-        self, name: str, versions: str, index: Argv
-    ) -> Iterator[tuple[Distribution, Argv]]:
-        """Yield published wheels, newest first, each unpacked and with its install arguments."""
-        options: Argv = ("--no-deps", "--only-binary", ":all:", *index)
-        options += () if self.using.uv else ("--no-compile", "--no-user")
-        wanted = name + versions
-        for _ in range(1 if versions.startswith("==") else MAX_RELEASES_TRIED):
-            with tempfile.TemporaryDirectory(prefix="ninjafix-") as folder:
-                output = self._run([*self.using.pip_install, *options, "--target", folder, wanted])
-                if output.status and not (index or has_no_match(output)):
-                    raise DownloadError(f"Cannot download {name}: {_last_error(output)}")
-                if output.status or not distributions_in(folder):
-                    return
-                found = distributions_in(folder)[0]
-                wanted = f"{name}{versions},<{found.version.partition('+')[0]}"
-                yield found, (*index, f"{name}=={found.version}")
+    def source(self, wanted: Wanted, *options: str) -> Path | None:
+        """Unpack the source archive that the installer picks, if any. None of its code runs."""
+        folder = self.scratch.new_folder()
+        source = folder / "source"
+        stop = _TAKE_SOURCE.format(start=os.getcwd(), source=str(source))
+        (folder / "sitecustomize.py").write_text(stop)
+        paths = filter(None, [str(folder), os.environ.get("PYTHONPATH")])
+        variables = {"PYTHONPATH": os.pathsep.join(paths), BYPASS: "1"}
+        package, output = self._install(wanted, (*self._afresh, *options), variables)
+        if source.is_dir():
+            return source
+        if not package:
+            _raise_unless_absent(output, wanted)
+        return None
 
-    def _command(self, *arguments: str) -> list[str]:
-        user = ["--user"] if is_user_site(self.site) and not self.using.uv else []
-        return [*self.using.pip_install, "--no-deps", *user, *arguments]
+    def build(
+        self, wanted: Wanted, variables: Mapping[str, str]
+    ) -> tuple[Distribution | None, Output]:
+        return self._install(wanted, self._afresh, variables)
 
-    def _run(self, argv: Sequence[str], variables: Mapping[str, str] | None = None) -> Output:
-        def show(line: str) -> None:
-            if re.match(r"ninjafix: [\w.-]+: ", line):  # a build's progress
-                self.notify(line.rstrip())
+    @property
+    def _afresh(self) -> Argv:
+        if self.using.uv:
+            return ("--no-build-isolation", "--no-cache")
+        return ("--no-build-isolation", "--no-cache-dir", "--use-pep517")
 
-        env = {**os.environ, "PIP_DISABLE_PIP_VERSION_CHECK": "1", **(variables or {})}
-        output = run_to_end(argv, env, show)
-        self.log += f"$ {shell_line(argv)}\n{output.text}\n"
-        return output
+    def versions(self, name: str, index: Index, start: str, upwards: bool) -> Iterator[str]:
+        """Yield the other versions that have a wheel for this Python, the nearest first."""
+        if self.using.uv:
+            return self._uv_versions(name, index, start, upwards)
+        return self._pip_versions(name, index, start, upwards)
+
+    def _pip_versions(self, name: str, index: Index, start: str, upwards: bool) -> Iterator[str]:
+        wanted = Wanted(f"{name}===none", index)
+        output = self._install(wanted, ("--only-binary", ":all:"), {BYPASS: "1"})[1]
+        _raise_unless_absent(output, wanted)
+        listed = re.findall(r"Found link .*, version: (\S+)", output.text)
+        own = as_version(start)
+        found = filter(None, map(as_version, set(map(public_version, listed))))
+        for version in sorted(found, reverse=not upwards):
+            if not own or version == own or (version > own) != upwards:
+                continue
+            if own.is_prerelease or "--pre" in index.arguments or not version.is_prerelease:
+                yield str(version)
+
+    def _uv_versions(self, name: str, index: Index, start: str, upwards: bool) -> Iterator[str]:
+        """uv lists none, so it is asked for one after the other."""
+        order = "lowest-direct" if upwards else "highest"
+        options = ("--dry-run", "--only-binary", ":all:", "--resolution", order)
+        for _ in range(_MAX_LISTED):
+            # `>1.0` would also skip 1.0.post1.
+            wanted = Wanted(f"{name}{'>=' if upwards else '<='}{start},!={start}", index)
+            output = self._install(wanted, options, {BYPASS: "1"})[1]
+            chosen = re.search(r"^ \+ \S+==(\S+)", output.text, re.M)
+            if not chosen:
+                _raise_unless_absent(output, wanted)
+                return
+            start = public_version(chosen[1])
+            yield start
+
+    def indexes(self) -> list[Index]:
+        """Return the places that it is set up to search. Each may have a namesake of a package."""
+        if self.using.uv:
+            # uv keeps to the first index that has a name, but mixes in its pages of links.
+            return [Index("uv's find-links", ("--no-index",)), Index("uv's index")]
+        settings = self.pip_settings
+        urls = settings.get("index-url", "https://pypi.org/simple").split()
+        urls += settings.get("extra-index-url", "").split()
+        found = [] if is_true(settings.get("no-index")) else list(map(self.index_at, urls))
+        for link in settings.get("find-links", "").split():
+            variables = (("PIP_FIND_LINKS", link),)
+            found.append(Index(without_passwords(link), ("--no-index",), variables))
+        return list(dict.fromkeys(found))
+
+    def index_at(self, url: str) -> Index:
+        if self.using.uv:
+            return Index(url, ("--index", url))
+        empty = self.scratch.folder / "no-links"  # pip ignores a variable with no value
+        empty.mkdir(exist_ok=True)
+        variables = {"INDEX_URL": url, "EXTRA_INDEX_URL": url, "FIND_LINKS": empty.as_uri()}
+        pairs = tuple((f"PIP_{name}", value) for name, value in variables.items())
+        return Index(without_passwords(url), (), pairs)
+
+    @cached_property
+    def pip_settings(self) -> dict[str, str]:
+        """The settings of `pip install`, from its files and variables."""
+        env = {**os.environ, BYPASS: "1", "PIP_QUIET": "0"}
+        text = run_program([*self._pip, "config", "list"], 120, env=env).text
+        settings = {}
+        for section in ("global", "install", ":env:"):
+            for name, value in re.findall(rf"^{section}\.([\w-]+)=(['\"].*)", text, re.M):
+                settings[name] = ast.literal_eval(value)
+        return {name: value for name, value in settings.items() if value}
+
+    @property
+    def _pip(self) -> Argv:
+        return self.using.pip_command if self.using.pip else (self.using.python, "-c", _RUN_PIP)
+
+    def _install(
+        self, wanted: Wanted, options: Sequence[str], variables: Mapping[str, str]
+    ) -> tuple[Distribution | None, Output]:
+        """Install one distribution into a new prefix, where it lies as in an environment."""
+        folder = self.scratch.new_folder()
+        prefix = folder / "prefix"
+        if self.using.uv:
+            argv = [*self.using.pip_install, "--link-mode=copy", "--color=never"]
+        else:
+            # Only with -vv does pip say which versions it saw, and which index refused it.
+            argv = [*self._pip, "install", "--ignore-installed", "--no-user", "--no-compile", "-vv"]
+        argv += ["--no-deps", "--prefix", str(prefix), *wanted.where.arguments, *options]
+        if wanted.hashes:
+            words = [wanted.requirement, *(f"--hash={each}" for each in wanted.hashes)]
+            (folder / "wanted.txt").write_text(" ".join(words), "utf-8")
+            argv += ["--require-hashes", "-r", str(folder / "wanted.txt")]
+        else:
+            argv += ["--", wanted.requirement]
+        quiet = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_QUIET": "0", "PIP_NO_INPUT": "1"}
+        env = {**os.environ, **quiet, **dict(wanted.where.variables), **variables}
+        output = self.scratch.run(argv, env)
+        shown = re.sub(r"(?m)^ *(Skipping link|Link requires|Found link).*\n", "", output.text)
+        self.log += f"$ {without_passwords(shell_line(argv))}\n{shown}\n"
+        return None if output.status else next(laid_out_in(prefix), None), output
 
 
-def install_into(
-    folder: Path, requirements: Sequence[str], using: Installers, options: Sequence[str]
-) -> None:
-    """Install requirements into a folder of their own, and not into the environment."""
-    plain = () if using.uv else ("--no-compile", "--no-user", "--upgrade")
-    argv = [*using.pip_install, *plain, *options, "--target", str(folder), *requirements]
-    output = run_to_end(argv, {**os.environ, BYPASS: "1"}, cwd=os.curdir)
-    if output.status:
-        raise DownloadError(f"Cannot install {' '.join(requirements)}: {_last_error(output)}")
+def install_into(folder: Path, lines: Sequence[str], using: Installers, options: Argv) -> None:
+    import shutil
+
+    from ninjafix.system.scratch import scratch_space
+
+    with scratch_space() as scratch:
+        package = Installer(using, scratch).wheel(Wanted(lines[0]))
+        if not package:
+            raise DownloadError(f"Cannot install {lines[0]}")
+        shutil.copytree(package.root, folder)
 
 
-def is_user_site(site: StrPath) -> bool:
-    default = (
-        os.path.expandvars(r"%APPDATA%\Python") if WINDOWS else os.path.expanduser("~/.local/lib")
-    )
-    return is_within(site, os.environ.get("PYTHONUSERBASE") or default)
+def laid_out_in(prefix: Path) -> Iterator[Distribution]:
+    infos = sorted(prefix.glob("**/*-packages/*.dist-info"), key=lambda path: len(path.parts))
+    return map(Distribution, infos)
 
 
-def has_no_match(output: Output) -> bool:
-    """Whether the index answered, and has no such release. pip says the same when offline."""
-    return bool(_NOT_FOUND.search(output.text) and not _NO_NETWORK.search(output.text))
+def _raise_unless_absent(output: Output, wanted: Wanted) -> None:
+    """pip and uv also say that there is no such package where an index did not answer."""
+    unreachable = _UNREACHABLE.search(output.text)
+    if unreachable:
+        raise DownloadError(f"Cannot read {wanted.where.name}: {unreachable[0].strip()[-300:]}")
+    if not _NO_MATCH.search(output.text):
+        raise DownloadError(f"Cannot get {wanted.requirement}: {error_in(output)}")
 
 
-def _last_error(output: Output) -> str:
-    lines = output.text.strip().splitlines() or ["no output"]
-    return next(filter(_NO_NETWORK.search, reversed(lines)), lines[-1]).strip()[-300:]
+def error_in(output: Output) -> str:
+    """Return the installer's last error, on one line."""
+    errors = re.findall(r"(?m)^ *(?:ERROR:|error:|×) (.*(?:\n +cause: .*)*)", output.text)
+    last = errors[-1] if errors else output.text.strip().rpartition("\n")[2]
+    return " ".join(last.split())[:400]
 
 
-def indexes_for(name: str, torch_version: str) -> list[Argv]:
-    """A torch like `2.5.1+cu118` came from torch's own index, which has the matching builds."""
-    build = torch_version.partition("+")[2]
-    if canonical_name(name) in _ON_TORCH_INDEX and re.fullmatch(r"cpu|(cu|rocm)[\d.]+", build):
-        return [("--index-url", f"https://download.pytorch.org/whl/{build}"), ()]
-    return [()]
+def is_true(setting: str | None) -> bool:
+    return str(setting).lower() in ("1", "y", "yes", "t", "true", "on")
+
+
+def working_installer(using: Installers, python: Python, installed_by: str = "") -> Installers:
+    """Return the installer that knows the package's index, or else any that can run."""
+    places = filter(None, [using.uv, "uv", os.environ.get("UV"), "~/.local/bin/uv"])
+    uv = next((place for place in map(os.path.expanduser, places) if which(place)), None)
+    if uv and (installed_by == "uv" or (using.uv and installed_by != "pip")):
+        return using._replace(uv=uv)
+    if any(os.path.isdir(os.path.join(path, "pip")) for path in python.paths):
+        return using._replace(uv=None)
+    if uv and using.uv:
+        return using._replace(uv=uv)
+    pip = next(iter(_other_pips(python)), "")
+    if not (pip or uv):
+        raise PackageError(f"{python.executable} has neither pip nor uv", "Install one of them.")
+    return using._replace(uv=None, pip=pip) if pip else using._replace(uv=uv)
+
+
+def _other_pips(python: Python) -> Iterable[str]:
+    """pip also runs from its wheel, which Python keeps for new environments, or from ours."""
+    for folder in (f"{python.standard_library}/ensurepip/_bundled", "/usr/share/python-wheels"):
+        for wheel in glob.glob(os.path.join(glob.escape(folder), "pip-*.whl")):
+            yield os.path.join(wheel, "pip")
+    ours = importlib.util.find_spec("pip")
+    if ours and ours.origin:
+        yield from map(str, Path(ours.origin).parent.glob("__pip-runner__.py"))

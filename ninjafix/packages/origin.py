@@ -2,91 +2,145 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
+from enum import Enum
 from pathlib import Path
 
+from ninjafix.machine.python import Python
 from ninjafix.machine.torch import Torch
 from ninjafix.model.remedies import Argv
-from ninjafix.packages.distribution import Distribution, canonical_name
+from ninjafix.model.versions import format_version, torch_named_in
+from ninjafix.packages.build_record import record_of
+from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.requirements import allows, public_version, requirements_on
+from ninjafix.system.cache import memoize
 from ninjafix.system.files import is_within, read_or_empty
 
-# Known to publish no source archive, so there is no need to ask the index for one.
-_WHEELS_ONLY = ("torchvision", "torchaudio", "torchtext", "torchao", "torchcodec")
-# Wheels from these sites are builds of projects that have the same name on the index.
-_PUBLISHERS = (
-    "https://github.com/Dao-AILab/",
-    "https://github.com/state-spaces/",
-    "https://data.pyg.org/",
-)
-_ARCHIVES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
+TORCH_INDEX = "https://download.pytorch.org/whl"
+
+# torch's own projects. They publish wheels alone.
+_COMPANIONS = ("torchvision", "torchaudio", "torchtext", "torchao", "torchcodec")
+_ON_TORCH_INDEX = (*_COMPANIONS, "xformers")
+_TORCH_BUILD = re.compile(r"cpu|xpu|(cu|rocm)[\d.]+")
 
 
-def is_from_index(package: Distribution) -> bool:
-    """Whether its name is known to mean this project on the package index."""
-    return package.info.suffix == ".dist-info" and not package.direct_url
+class Origin(Enum):
+    INDEX = "a package index, which one is not recorded"
+    FOLDER = "a folder"
+    CHECKOUT = "a folder from which it is also imported"
+    COMMIT = "a repository"
+    ARCHIVE = "a source archive"
+    WHEEL = "a wheel file"
+    UNKNOWN = "a place that is not recorded"
+
+
+def origin_of(package: Distribution) -> Origin:
+    stored = package.direct_url
+    url = str(stored.get("url", ""))
+    if package.project:
+        return Origin.CHECKOUT if package.is_editable else Origin.FOLDER
+    if not stored or url.startswith(f"{TORCH_INDEX}/"):
+        # `setup.py install` lists no files, and runs only in a folder.
+        return Origin.INDEX if package.listed_files else Origin.UNKNOWN
+    if url and {"vcs", "commit_id"} <= set(stored.get("vcs_info", {})):
+        return Origin.COMMIT
+    if url and "archive_info" in stored:
+        return Origin.WHEEL if url.partition("?")[0].endswith(".whl") else Origin.ARCHIVE
+    return Origin.UNKNOWN
+
+
+def url_requirement(package: Distribution) -> str:
+    """Return the requirement for the very commit or file that it was installed from."""
+    stored = package.direct_url
+    url, fragment = str(stored["url"]), []
+    if "vcs_info" in stored:
+        url = "{vcs}+{url}@{commit_id}".format(**{**stored["vcs_info"], "url": url})
+        fragment.append(f"egg={package.name}")
+    if "subdirectory" in stored:
+        fragment.append(f"subdirectory={stored['subdirectory']}")
+    return f"{url}#{'&'.join(fragment)}" if fragment else url
+
+
+def archive_hashes(package: Distribution) -> Argv:
+    archive = package.direct_url.get("archive_info", {})
+    found = re.findall(r'(sha256|sha384|sha512)(?:=|": ")([0-9a-f]+)', json.dumps(archive))
+    return tuple(dict.fromkeys(map(":".join, found)))
 
 
 def source_arguments(package: Distribution) -> Argv:
     """Return the installer's arguments that build this same version; empty with no source."""
-    origin = package.direct_url
-    url, vcs = str(origin.get("url", "")), origin.get("vcs_info", {})
-    fragment = f"#egg={package.name}"
-    fragment += f"&subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+    origin = origin_of(package)
     if package.project:
-        exists = any(os.path.isfile(package.project / n) for n in ("setup.py", "pyproject.toml"))
-        return (*["-e"] * package.is_editable, str(package.project)) if exists else ()
-    if vcs.get("vcs") and vcs.get("commit_id"):
-        return (f"{vcs['vcs']}+{url}@{vcs['commit_id']}{fragment}",)
-    if url.partition("?")[0].endswith(_ARCHIVES):
-        return (f"{url}{fragment}",)
-    if is_from_index(package) or url.startswith(_PUBLISHERS):
-        return ("--no-binary", package.name, f"{package.name}=={package.version.partition('+')[0]}")
+        if not any(os.path.isfile(package.project / n) for n in ("setup.py", "pyproject.toml")):
+            return ()
+        return ("-e", str(package.project)) if package.is_editable else (str(package.project),)
+    if origin in (Origin.COMMIT, Origin.ARCHIVE):
+        return (url_requirement(package),)
+    if origin is Origin.INDEX and package.key not in _COMPANIONS:
+        return ("--no-binary", package.name, f"{package.name}=={public_version(package.version)}")
     return ()
 
 
-def has_source(package: Distribution) -> bool:
-    has_no_archive = is_from_index(package) and canonical_name(package.name) in _WHEELS_ONLY
-    return bool(source_arguments(package)) and not has_no_archive
+def is_companion(package: Distribution) -> bool:
+    """Whether torch's makers published it. Others' builds have a local version of another form."""
+    build = package.version.partition("+")[2]
+    return package.key in _COMPANIONS and (not build or bool(_TORCH_BUILD.fullmatch(build)))
 
 
-def is_same_project(one: Distribution, other: Distribution) -> bool:
-    """Whether they share a module, and an author or a URL. A name alone can be someone else's."""
-    keys = ("Author", "Author-email", "Home-page", "Project-URL")
-    ours, theirs = (
-        {value for key in keys for value in d.fields(key)} - {"UNKNOWN"} for d in (one, other)
-    )
-    return bool(ours & theirs and set(one.modules) & set(other.modules))
+def torch_index(version: str) -> str:
+    """Return the index that a torch like `2.5.1+cu118` came from, or "" for PyPI."""
+    public, _, build = version.partition("+")
+    if not _TORCH_BUILD.fullmatch(build):
+        return ""
+    return f"{TORCH_INDEX}/nightly/{build}" if ".dev" in public else f"{TORCH_INDEX}/{build}"
 
 
-def built_for_torch(package: Distribution) -> str:
-    """Return a torch version such as `2.5.1`, from a pin or from a version like `1.0+pt24cu121`."""
-    pin = re.fullmatch(
-        r"={2,3} *(\d[\d.]*\d)(?:\.\*|\+\w+)?", package.requirements.get("torch", "")
-    )
-    local = re.search(r"\+.*(?:pt|torch)\.?(\d)\.?(\d\d?)", package.version)
-    return pin[1] if pin else f"{local[1]}.{local[2]}" if local else ""
+def index_of_build(package: Distribution) -> str:
+    """Return torch's index for the CUDA that a version like `1.0+pt24cu121` names, or ""."""
+    build = re.search(r"\+.*(cu\d{3}|cpu)", package.version)
+    return f"{TORCH_INDEX}/{build[1]}" if build else ""
+
+
+def is_on_torch_index(package: Distribution) -> bool:
+    return package.key in _ON_TORCH_INDEX
+
+
+def built_for_torch(package: Distribution, python: Python) -> str:
+    """Return a version such as `2.5.1` or `2.5`, from its record, a pin or its own version."""
+    recorded = record_of(package).torch
+    if recorded:
+        return public_version(recorded)
+    for requirement in requirements_on("torch", package, python):
+        for clause in requirement.specifier:
+            if clause.operator in ("==", "==="):
+                return public_version(clause.version.replace(".*", ""))
+    return format_version(torch_named_in(package.version.partition("+")[2]))
+
+
+def unmet_torch_requirement(package: Distribution, torch: Torch | None, python: Python) -> str:
+    """Return a sentence if the package declares that it needs another torch, or else ""."""
+    for requirement in requirements_on("torch", package, python):
+        if torch and not allows(requirement, torch.release):
+            return f"it requires {requirement}."
+    return ""
 
 
 def conda_name(package: Distribution, prefix: str) -> str | None:
     """Return the name of the conda package that owns a distribution, if one does."""
+    record = conda_record(package, prefix)
+    if record:
+        return record.name.rsplit("-", 2)[0]
+    is_condas = package.installer == "conda" and is_within(package.info, prefix)
+    return package.name if is_condas else None
+
+
+@memoize
+def conda_record(package: Distribution, prefix: str) -> Path | None:
+    """Return the file in which conda lists what it installed for this distribution."""
     if package.installer in ("pip", "uv") or not is_within(package.info, prefix):
         return None
     listed = json.dumps(f"/{package.info.name}/")[1:-1].encode()
-    for record in Path(prefix, "conda-meta").glob("*.json"):
-        if listed in read_or_empty(record):
-            return record.name.rsplit("-", 2)[0]
-    return package.name if package.installer == "conda" else None
-
-
-def unmet_torch_requirement(package: Distribution, torch: Torch | None) -> str:
-    """Return a sentence if the package declares that it needs another torch, or else ""."""
-    from packaging.specifiers import SpecifierSet
-
-    wanted = package.requirements.get("torch", "")
-    with contextlib.suppress(ValueError):
-        if torch and not SpecifierSet(wanted).contains(torch.release, prereleases=True):
-            return f"it requires torch{wanted}."
-    return ""
+    records = Path(prefix, "conda-meta").glob("*.json")
+    return next((record for record in records if listed in read_or_empty(record)), None)

@@ -8,10 +8,9 @@ import re
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any
 
-from ninjafix.machine.python import Python
-from ninjafix.packages.distribution import canonical_name, installed
+from ninjafix.packages.distribution import requirement_name
 from ninjafix.system.files import read_text
 from ninjafix.system.text import parse_toml
 
@@ -37,17 +36,19 @@ class Project:
         return {}
 
     @cached_property
-    def name(self) -> str:
+    def declared_name(self) -> str:
+        """Its name if that can be read without running it, or else ""."""
         metadata = read_text(self.folder / "PKG-INFO") + read_text(self.folder / "setup.cfg")
         named = re.search(r"(?im)^name *[:=] *([\w.-]+)", metadata)
         named = named or re.search(
             r"""(?s)\bsetup\(.{0,400}?\bname *= *['"]([\w.-]+)['"]""", self.setup
         )
         named = named or re.search(r"""(?m)^(?:PACKAGE_)?NAME *= *['"]([\w.-]+)['"]""", self.setup)
-        folder = re.sub(r"_[0-9a-f]{32}$", "", self.folder.name)  # as pip names it
-        return str(
-            self._pyproject.get("project", {}).get("name") or (named[1] if named else folder)
-        )
+        return str(self._pyproject.get("project", {}).get("name") or (named[1] if named else ""))
+
+    @property
+    def name(self) -> str:
+        return self.declared_name or re.sub(r"_[0-9a-f]{32}$", "", self.folder.name)  # pip's suffix
 
     @property
     def declared_requirements(self) -> list[str]:
@@ -88,32 +89,3 @@ def _with_own_imports(folder: Path, setup: str) -> str:
     paths = {folder.joinpath(*parts[:n]) for parts in modules for n in range(1, len(parts) + 1)}
     files = (f"{path}{end}" for path in sorted(paths) for end in (".py", "/__init__.py"))
     return "\n".join([setup, *filter(None, map(read_text, files))])
-
-
-def requirement_name(requirement: str) -> str:
-    return canonical_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
-
-
-def unsatisfied(requirements: Iterable[str], python: Python) -> list[str]:
-    """Return the requirements that this Python does not meet. torch is never one of them."""
-    from packaging.requirements import Requirement
-
-    versions = {canonical_name(each.name): each.version for each in installed(python.paths)}
-    markers = {
-        "python_full_version": python.version,
-        "python_version": python.version.rpartition(".")[0],
-    }
-    missing = []
-    for text in (each for each in requirements if requirement_name(each) != "torch"):
-        with contextlib.suppress(ValueError):
-            wanted = Requirement(text)
-            version = versions.get(canonical_name(wanted.name))
-            is_met = version and wanted.specifier.contains(version, prereleases=True)
-            # The extension must be built against the numpy that it will run with.
-            is_met = is_met or (version and canonical_name(wanted.name) == "numpy")
-            missing += (
-                [text]
-                if not is_met and (not wanted.marker or wanted.marker.evaluate(markers))
-                else []
-            )
-    return missing

@@ -10,8 +10,7 @@ from typing import Mapping, Sequence
 
 from ninjafix.machine.python import Python
 from ninjafix.model.errors import NinjafixError
-from ninjafix.packages.installer import is_user_site
-from ninjafix.system.files import is_within, read_text, write_file
+from ninjafix.system.files import read_text, write_file
 
 _FILE = "ninjafix-env.pth"
 _HEADER = "# Written by `ninjafix env --save`. To remove it: ninjafix env --forget\n# "
@@ -27,14 +26,7 @@ for folder in {path!a}:
 
 
 def save_settings(python: Python, variables: Mapping[str, str], path: Sequence[str]) -> Path:
-    sites = [
-        site
-        for site in python.site_packages
-        if is_within(site, python.prefix) or is_user_site(site)
-    ]
-    site = next(
-        (site for site in sorted(sites, key=is_user_site) if os.access(site, os.W_OK)), None
-    )
+    site = next((site for site in python.own_sites if os.access(site, os.W_OK)), None)
     if site is None:
         raise NinjafixError(
             f"you cannot write to the site-packages of {python.executable}",

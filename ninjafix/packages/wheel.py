@@ -15,9 +15,12 @@ from ninjafix.model.errors import PackageError
 from ninjafix.model.versions import parse_version
 from ninjafix.packages.distribution import Distribution, distributions_in
 from ninjafix.system.files import open_regular
+from ninjafix.system.text import encode
 
 MAX_UNPACKED_BYTES = 32 << 30
 MAX_ENTRIES = 500_000
+
+_INTO_SITE = re.compile(r"^[^/]+\.data/(platlib|purelib)/")
 
 
 @contextlib.contextmanager
@@ -27,7 +30,9 @@ def unpacked(wheel: Path) -> Iterator[Distribution]:
         try:
             with open_regular(wheel) as file, zipfile.ZipFile(file) as archive:
                 _check_entries(wheel, archive.infolist())
-                archive.extractall(folder)
+                for entry in archive.infolist():
+                    entry.filename = _INTO_SITE.sub("", entry.filename) or "./"
+                    archive.extract(entry, folder)
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
             raise PackageError(
                 f"{wheel} is not a valid wheel: {error}", "Download it again."
@@ -35,6 +40,10 @@ def unpacked(wheel: Path) -> Iterator[Distribution]:
         found = [each for each in distributions_in(folder) if each.info.suffix == ".dist-info"]
         if len(found) != 1:
             raise PackageError(f"{wheel} is not a valid wheel: it needs one .dist-info folder")
+        record = found[0].info / "RECORD"
+        if record.is_file():
+            rows = (_INTO_SITE.sub("", row) for row in found[0].read("RECORD").splitlines(True))
+            record.write_bytes(encode("".join(rows)))
         yield found[0]
 
 

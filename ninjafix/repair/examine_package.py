@@ -8,11 +8,15 @@ from typing import Sequence
 from ninjafix.machine.machine import Machine
 from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
-from ninjafix.model.remedies import CondaInstall, Manual, ReinstallPackage, Remedy
+from ninjafix.model.remedies import Argv, CondaInstall, Installers, Manual, ReinstallPackage, Remedy
+from ninjafix.packages.build_record import record_of
 from ninjafix.packages.distribution import Distribution, canonical_name, installed
-from ninjafix.packages.origin import conda_name, has_source
+from ninjafix.packages.installer import working_installer
+from ninjafix.packages.origin import Origin, conda_name, origin_of, source_arguments
+from ninjafix.packages.same_code import why_edited
 from ninjafix.rules.package_context import PackageContext
 from ninjafix.rules.rule import load_checks
+from ninjafix.system.cache import memoize
 from ninjafix.toolchain.install import installers_for
 
 
@@ -29,7 +33,10 @@ class Environment:
         same = (each for each in self.packages if canonical_name(each.name) == canonical_name(name))
         return next(chain(same, (each for each in self.packages if each.has_name(name))), None)
 
-    def context(self, package: Distribution, remedy: Remedy | None = None) -> PackageContext:
+    def context(
+        self, package: Distribution, remedy: Remedy | None = None, more: Sequence[Distribution] = ()
+    ) -> PackageContext:
+        """`more` are distributions that will be installed with it."""
         torch, gpus = self.machine.torch, self.machine.gpus(self.policy)
         gpus = tuple(gpu for gpu in gpus if torch and torch.cuda and torch.runs_on(gpu.capability))
         return PackageContext(
@@ -37,10 +44,15 @@ class Environment:
             package,
             gpus,
             lambda: remedy or self.remedy(package),
-            self.packages,
+            [*self.packages, *more],
             self.policy.amd_gpus,
         )
 
+    def installer_of(self, package: Distribution) -> Installers:
+        python = self.machine.python
+        return working_installer(installers_for(python.executable), python, package.installer)
+
+    @memoize
     def remedy(self, package: Distribution) -> Remedy:
         python, torch = self.machine.python, self.find("torch")
         owner = conda_name(package, python.prefix)
@@ -56,7 +68,29 @@ class Environment:
             return CondaInstall(text, packages, installers_for(python.executable), python.prefix)
         options = self.machine.python_option
         options += ("--gpu", ",".join(self.policy.gpu)) if self.policy.gpu else ()
-        return ReinstallPackage(package.name, has_source(package), options)
+        source, folder = source_arguments(package), package.project
+        if folder and not source:
+            text = f"It was installed from {folder}, which no longer holds it. Get that source"
+            text += " again, and run this in its folder:"
+            return self._by_hand(package, text, ".", options)
+        if origin_of(package) is Origin.UNKNOWN:
+            text = "Where it came from is not recorded. Run this in the folder with its source:"
+            return self._by_hand(package, text, ".", options)
+        edited = why_edited(package, folder) if folder and not package.is_editable else ""
+        if edited:
+            text = f"{edited}, so a rebuild would be other code. To build it as it is now:"
+            return self._by_hand(package, text, str(folder), options)
+        return ReinstallPackage(package.name, bool(source), options)
+
+    def _by_hand(self, package: Distribution, text: str, folder: str, options: Argv) -> Manual:
+        variables = record_of(package).variables_to_replay()
+        if variables:
+            pairs = ", ".join(f"{name}={value}" for name, value in variables.items())
+            text = f"Its first build had {pairs}. {text}"
+        install = (*self.installer_of(package).pip_install, "--force-reinstall", "--no-deps")
+        editable = ("-e",) if package.is_editable else ()
+        run = ("ninjafix", "run", "--download", *options, "--")
+        return Manual(text, (*run, *install, "--no-build-isolation", *editable, folder))
 
 
 def examine_package(context: PackageContext) -> list[Finding]:

@@ -1,225 +1,246 @@
-"""The job that replaces one installed package: from its source, or else with another release."""
+"""Finding a replacement for one package and proving it, while the environment stays untouched."""
 
 from __future__ import annotations
 
 import re
-import shutil
-from itertools import chain
-from typing import Callable
+from pathlib import Path
+from typing import Callable, NamedTuple
 
-from ninjafix.builds.ninja import Failure
-from ninjafix.machine.machine import Machine
 from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
-from ninjafix.model.catalogue import CATALOGUE
-from ninjafix.model.errors import DownloadError
+from ninjafix.model.errors import DownloadError, UnfitError
 from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual, PipInstall, ReinstallPackage, Remedy
-from ninjafix.model.targets import format_capability
+from ninjafix.model.remedies import Manual, PipInstall, Remedy
+from ninjafix.model.targets import format_targets
 from ninjafix.model.versions import parse_version
-from ninjafix.packages.backup import Backup, build_leftovers
+from ninjafix.packages import preview
+from ninjafix.packages.build_record import record_of
+from ninjafix.packages.candidates import Candidate, Candidates, Limits
+from ninjafix.packages.dependencies import Supplier
 from ninjafix.packages.distribution import Distribution
-from ninjafix.packages.installer import Installer, has_no_match, indexes_for
-from ninjafix.packages.origin import (
-    built_for_torch,
-    has_source,
-    is_from_index,
-    is_same_project,
-    source_arguments,
-    unmet_torch_requirement,
+from ninjafix.packages.installer import Index, Installer
+from ninjafix.packages.origin import Origin, origin_of, unmet_torch_requirement
+from ninjafix.packages.requirements import public_version
+from ninjafix.packages.same_code import changed_in_wheel
+from ninjafix.packages.swap import (
+    EditConflict,
+    Swap,
+    adopt_origin,
+    swap_in_checkout,
+    swap_of_package,
 )
-from ninjafix.repair import failure
-from ninjafix.repair.engine import Attempt
 from ninjafix.repair.examine_package import Environment, examine_package
+from ninjafix.repair.source_build import BuildFailed, Intercept, SourceBuild, compiled_modules
 from ninjafix.repair.verify import Verification, verify_package
 from ninjafix.rules.package_context import PackageContext
 from ninjafix.system.cache import clear_caches
-from ninjafix.system.process import Output
-from ninjafix.toolchain.install import installers_for
 
-_DOWNLOAD = "download"
-_NO_RELEASE = "no published release works here"
+_OTHER_FILES = Manual("Other files would help.")
+
+
+class Replacement(NamedTuple):
+    """A wheel that has passed its proof, laid out in the scratch folder."""
+
+    candidate: Candidate
+    wheel: Distribution
+    dependencies: list[Distribution]
+    verification: Verification
+    left_to_do: list[Finding]  # for the user
 
 
 class PackageJob:
-    """Each run starts from the old files. A run that fails puts them back."""
-
     def __init__(
         self,
         environment: Environment,
         package: Distribution,
-        backup: Backup,
+        site: Path,
+        installer: Installer,
+        intercept: Intercept,
         notify: Callable[[str], None],
     ) -> None:
         self.environment = environment
-        self.package = package
-        self.backup = backup
-        self.notify = notify
         self.machine = environment.machine
-        self.from_source = has_source(package)
-        self.installer = Installer(
-            installers_for(self.machine.python.executable), backup.site, notify
+        self.package = package
+        self.site = site
+        self.installer = installer
+        self.notify = notify
+        self.builder = SourceBuild(environment, package, installer, intercept)
+        torch = environment.find("torch")
+        self.candidates = Candidates(
+            package, installer, self.machine.python, torch.version if torch else "", self._pass_over
         )
-        self.replacement: Distribution | None = None
-        self.left_to_do: list[Finding] = []  # for the user, after a replacement
-        self._old_targets = environment.context(package).targets
-        self._source_failure: list[Finding] = []
+        self.passed_over: list[str] = []  # each with its reason
+        self.build_failure: list[Finding] = []
+        self._lost_modules: set[str] = set()
 
-    def run(self) -> Attempt:
+    def find_replacement(self, limits: Limits | None = None) -> Replacement | None:
+        for candidate in self.candidates.find(limits):
+            try:
+                return self._prove(candidate)
+            except UnfitError as why:
+                self._reject(candidate, why)
+        return None
+
+    def first_candidate(self) -> tuple[Candidate, list[Distribution]] | None:
+        """Return what would be tried first, and its new dependencies. Nothing of it is run."""
+        for candidate in self.candidates.find():
+            if not candidate.wheel:
+                return candidate, []
+            try:
+                dependencies = self._check_published(candidate.wheel)
+                self._examine(candidate.wheel, dependencies)
+                return candidate, dependencies
+            except UnfitError as why:
+                self._reject(candidate, why)
+        return None
+
+    def swap(self, wheel: Distribution, dependencies: list[Distribution]) -> Swap:
+        if self.package.is_editable:
+            places = preview.places_in_checkout(self.package, wheel)
+            return swap_in_checkout(self.site, self.package, places)
+        return swap_of_package(self.site, self.package, wheel, dependencies)
+
+    def _reject(self, candidate: Candidate, why: UnfitError) -> None:
+        if isinstance(why, EditConflict):
+            raise why
+        if isinstance(why, BuildFailed):
+            self.build_failure = why.causes
+        what = candidate.wheel or f"the source of {self.package}"
+        self._pass_over(f"Skipping {what}: {why}")
+
+    def _pass_over(self, reason: str) -> None:
+        if reason not in self.passed_over:
+            self.passed_over.append(reason)
+            self.notify(reason)
+
+    def _build(self, candidate: Candidate) -> Distribution:
+        self.notify(f"Building {self.package} from {candidate.place}. {build_time(self.package)}")
+        replayed = self.builder.record.variables_to_replay()
+        if replayed:
+            pairs = ", ".join(f"{name}={value}" for name, value in replayed.items())
+            self.notify(f"As in its first build: {pairs}")
+        wheel = self.builder.build(candidate)
+        self._check_is_same_code(wheel)
+        self._check_modules(wheel, is_built=True)
+        for module, targets in self.builder.lost_targets(wheel).items():
+            raise UnfitError(f"the new {module} has no code for {format_targets(targets)}.")
+        return wheel
+
+    def _check_is_same_code(self, wheel: Distribution) -> None:
+        old = self.package
+        if wheel.key != old.key:
+            raise UnfitError(f"it now holds another project, {wheel.name}.")
+        if old.is_editable:
+            return  # its Python files are the checkout's, whatever they are now
+        if parse_version(wheel.version) != parse_version(old.version):
+            raise UnfitError(f"it now builds version {wheel.version}.")
+        changed = changed_in_wheel(old, wheel) if origin_of(old) is Origin.ARCHIVE else ""
+        if changed and "sha" not in str(old.direct_url["archive_info"]):
+            raise UnfitError(f"its {changed} is not the one that was installed.")
+
+    def _check_modules(self, wheel: Distribution, is_built: bool) -> None:
+        """Another version may arrange its modules anew, but is no cure for an optional one."""
+        modules = _modules_of(wheel)
+        is_same = public_version(wheel.version) == public_version(self.package.version)
+        needed = self._lost_modules
+        if is_same or self.package.is_editable:
+            needed = self._own_modules()
+        lost = sorted(needed - modules)
+        if not lost:
+            return
+        if is_built:
+            self._lost_modules.update(lost)
+        variables = ", ".join(record_of(wheel).other_variables)
+        hint = ""
+        if is_built and variables:
+            hint = f" Its setup.py reads {variables}: set those that its first build had."
+        kind = "compiled module" if lost[0] in compiled_modules(self.package) else "module"
+        raise UnfitError(f"it has no {kind} {lost[0]}, although the old one had.{hint}")
+
+    def _own_modules(self) -> set[str]:
+        """A checkout also holds libraries that its setup.py does not build."""
+        old = self.package
+        if not old.is_editable:
+            return _modules_of(old)
+        context = self.environment.context(old)
+        extensions = {context.name_of(path).partition(".")[0] for path in context.extensions}
+        return {name for name in compiled_modules(old) if str(Path(*name.split("."))) in extensions}
+
+    def _examine(
+        self, wheel: Distribution, dependencies: list[Distribution]
+    ) -> tuple[PackageContext, list[str]]:
+        """Return it as it will be installed, and the folders to import it from."""
+        old = self.package
+        if not old.is_editable:
+            adopt_origin(wheel, old)
+            wheel = Distribution(wheel.info)
+        swap = self.swap(wheel, dependencies)
+        if old.is_editable:
+            places = {change.path: swap.sources.get(change.path) for change in swap.journal.changes}
+            paths = preview.preview_of_checkout(old, places, self.installer.scratch.new_folder())
+        else:
+            paths = preview.preview_of_package(old, wheel, dependencies, swap.edits)
+        return self._context(wheel, dependencies), paths
+
+    def _check_published(self, wheel: Distribution) -> list[Distribution]:
+        """Return the dependencies that must come with it."""
+        unmet = unmet_torch_requirement(wheel, self.machine.torch, self.machine.python)
+        if unmet:
+            raise UnfitError(unmet)
+        context = self.environment.context(wheel, _OTHER_FILES)
+        if self.package.binaries and not context.extensions and "torch" not in wheel.required_names:
+            raise UnfitError("it has no torch extension.")
+        for problem in examine_package(context):
+            if problem.code == "stale-binary":  # known before anything more is fetched for it
+                raise UnfitError(problem.message)
+        self._check_modules(wheel, is_built=False)
+        if public_version(wheel.version) == public_version(self.package.version):
+            return []
         try:
-            output = self._build() if self.from_source else self._install_release()
-            if output.status:
-                return Attempt([Failure("", output.text)], Verification())
-            verification = self._verify()
-            if verification.passed and self.replacement:
-                self.backup.commit(self.replacement)
-            return Attempt([], verification)
+            supplier = Supplier(self.installer, self.machine.python, Index("your index"))
+            return supplier.for_release(wheel, self.package)
         except DownloadError as error:
-            return Attempt([Failure(_DOWNLOAD, str(error))], Verification())
-        finally:
-            self.backup.recover()
+            raise UnfitError(str(error)) from None
 
-    def examine(self, failures: list[Failure]) -> list[Finding]:
-        text, name = failures[0].text, self.package.name
-        if self.from_source and not has_no_match(Output(1, text)):
-            self._source_failure = failure.causes(failures, [])[:1]
-        if self.from_source and not self.package.is_editable:
-            self.from_source = False
-            why = (
-                "The build from source failed."
-                if self._source_failure
-                else "The index has no source for it."
-            )
-            self.notify(" ".join([why, *(finding.evidence for finding in self._source_failure)]))
-            return [Finding("stale-binary", why, ReinstallPackage(name, from_source=False))]
-        last = [self._no_release()] if text == _NO_RELEASE else []
-        if failures[0].output == _DOWNLOAD:
-            last = [Finding("download-failed", text, Manual(CATALOGUE["download-failed"].cure))]
-        return self._source_failure + last if self.from_source or last else []
-
-    def _no_release(self) -> Finding:
-        built_for, torch = built_for_torch(self.package), self.machine.torch
-        wanted = self.package.requirements.get("torch", "")
-        needs = f"torch {built_for}" if built_for else "the torch that it was built with"
-        needs += f" (it declares torch{wanted})" if wanted and not built_for else ""
-        source = (
-            ""
-            if self._source_failure
-            else " Or get its source, and install that under `ninjafix run`."
-        )
-        remedy = Manual(
-            f"{self.package} needs {needs}: use it in an environment with that torch.{source}"
-        )
-        return Finding(
-            "stale-binary", f"No release of {self.package.name} works with {torch} here.", remedy
-        )
-
-    def _build(self) -> Output:
-        package, policy = self.package, self.environment.policy
-        self.notify(f"Building {package} from source. {build_time(package)}")
-        if not (self.machine.gpus(policy) or policy.amd_gpus):
-            # With no GPU to look at, keep the GPUs that the old binary was built for.
-            torch = self.machine.torch
-            old = {t.capability for t in self._old_targets if torch and torch.runs_on(t.capability)}
-            policy = policy._replace(gpu=tuple(map(format_capability, sorted(old))))
-        self.backup.create(package, self.machine.python.prefix)
-        for folder in build_leftovers(package):
-            shutil.rmtree(folder, ignore_errors=True)
-        return self.installer.build(
-            package, source_arguments(package), tuple(policy.as_arguments())
-        )
-
-    def _install_release(self) -> Output:
-        package, torch = self.package, self.environment.find("torch")
-        self.notify(f"Looking for a release of {package.name} that fits {self.machine.torch}.")
-        indexes = indexes_for(package.name, torch.version if torch else "")
-        searches = (
-            self.installer.releases(package.name, r, i)
-            for i in indexes
-            for r in self._version_ranges()
-        )
-        for candidate, arguments in chain.from_iterable(searches):
-            if not (is_from_index(package) or is_same_project(package, candidate)):
-                self.notify(f"The index has a {package.name}, but it is not the same project.")
-                break
-            why = self._why_unfit(candidate)
-            self.notify(
-                f"Skipping {candidate}: {why}" if why else f"Replacing {package} with {candidate}."
-            )
-            if not why:
-                self.backup.create(package, self.machine.python.prefix)
-                return self.installer.install(arguments)
-        return Output(1, _NO_RELEASE)
-
-    def _version_ranges(self) -> list[str]:
-        """Return the versions to search, in order. Go back only if this one needs a newer torch."""
-        version, torch = self.package.version.partition("+")[0], self.machine.torch
-        built_for, current = (
-            parse_version(built_for_torch(self.package)),
-            torch.version if torch else (),
-        )
-        if built_for and built_for < current[: len(built_for)]:
-            return [f">{version}"]
-        minimum = re.search(r">=? *([\d.]+)", self.package.requirements.get("torch", ""))
-        if max(built_for, parse_version(minimum[1] if minimum else "")) > current:
-            return [f"<{version}"]
-        return [f"=={version}", f">{version}"]
-
-    def _why_unfit(self, candidate: Distribution) -> str:
+    def _context(self, wheel: Distribution, dependencies: list[Distribution]) -> PackageContext:
         clear_caches()
-        context = self.environment.context(candidate, Manual(""))
-        problems = [f"{finding.code}." for finding in self._problems(context)]
-        if (
-            self.package.binaries
-            and not context.extensions
-            and "torch" not in candidate.requirements
-        ):
-            problems.append("it has no torch extension.")
-        return unmet_torch_requirement(candidate, self.machine.torch) or next(iter(problems), "")
+        context = self.environment.context(wheel, _OTHER_FILES, dependencies)
+        for problem in examine_package(context):
+            # A checkout in the current folder hides any install alike.
+            if problem.remedy == _OTHER_FILES or problem.code != "extension-absent":
+                raise UnfitError(problem.message)
+        torch, had_targets = self.machine.torch, any(compiled_modules(self.package).values())
+        if had_targets and torch and torch.cuda and context.loadable and not context.targets:
+            raise UnfitError("it has no GPU code, although the old one had.")
+        return context
 
-    def _problems(self, context: PackageContext) -> list[Finding]:
-        """Findings about the files themselves, which is all that another install can change."""
-        found = examine_package(context)
-        problems = [
-            f for f in found if f.remedy == context.remedy() or f.code != "extension-absent"
-        ]
-        torch = self.machine.torch
-        if self.from_source and self.package.binaries and not context.package.binaries:
-            message = f"The new {context.package} has no compiled module, although the old one had."
-            problems.append(Finding("extension-absent", message, context.remedy()))
-        if self._old_targets and torch and torch.cuda and context.loadable and not context.targets:
-            message = f"The new {context.package} has no GPU code, although the old one had."
-            problems.append(
-                Finding("built-without-cuda", message, Manual(CATALOGUE["built-without-cuda"].cure))
-            )
-        return problems
-
-    def _verify(self) -> Verification:
-        clear_caches()
-        environment = Environment(Machine(self.machine.python.executable), self.environment.policy)
-        self.replacement = new = environment.find(self.package.name)
-        if new is None:
-            return Verification(
-                load_error=f"error: {self.package.name} is not installed afterwards"
-            )
-        context = environment.context(new, Manual("The old package was put back."))
-        problems = self._problems(context)
-        if problems:
-            return Verification(load_error=f"error: {problems[0].message} {problems[0].evidence}")
-        result = verify_package(context)
+    def _prove(self, candidate: Candidate) -> Replacement:
+        wheel = candidate.wheel or self._build(candidate)
+        dependencies = self._check_published(wheel) if candidate.wheel else []
+        context, paths = self._examine(wheel, dependencies)
+        result = verify_package(context, paths, self.installer.scratch.variables)
+        self.installer.log += f"{result.load_error}\n"
+        left_to_do = []
         absent = re.search(r"No module named '(\w+)", result.load_error)
-        # The same version needed that module before too, so the old files would not help.
-        if self.from_source and absent and absent[1] not in {*new.modules, *self.package.modules}:
-            self.left_to_do = [self._needs_module(absent[1], result.load_error)]
-            return Verification(result.verified, ["importing it"])
-        return result
+        is_others = absent and absent[1] not in {*wheel.modules, *self.package.modules}
+        if absent and is_others and not candidate.wheel:
+            # The same code needed that module before too, so the old files would not help.
+            left_to_do = [self._needs_module(absent[1], result.load_error)]
+            result = Verification(result.verified, ["importing it"])
+        if result.load_error:
+            raise UnfitError(f"importing it gives {result.load_error}")
+        return Replacement(candidate, context.package, dependencies, result, left_to_do)
 
     def _needs_module(self, module: str, error: str) -> Finding:
         message = f"{self.package.name} also imports {module}, which is not installed."
         remedy: Remedy = Manual("Install the package that provides it.")
         if module in BUILD_REQUIREMENTS:
-            using = installers_for(self.machine.python.executable)
-            remedy = PipInstall("Install it:", (BUILD_REQUIREMENTS[module],), using)
+            remedy = PipInstall("Install it:", (BUILD_REQUIREMENTS[module],), self.installer.using)
         return Finding("build-dep-missing", message, remedy, error)
+
+
+def _modules_of(package: Distribution) -> set[str]:
+    files = (name for name in package.record if name.endswith(".py") and name[:3] != "../")
+    return {*(name[:-3].replace("/", ".") for name in files), *compiled_modules(package)}
 
 
 def build_time(package: Distribution) -> str:

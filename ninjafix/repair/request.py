@@ -12,6 +12,8 @@ from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
 
+PLANNED = "planned"  # the action of a dry run
+
 
 class Request(NamedTuple):
     policy: Policy = Policy()
@@ -21,6 +23,7 @@ class Request(NamedTuple):
     downloads: Downloads | None = None  # of toolchains
     packages: tuple[str, ...] = ()  # work only on these installed distributions
     dry_run: bool = False
+    everywhere: bool = False  # revert in other environments too
     allow_outside: bool = False
     break_lock: bool = False
     ninja: str | None = None

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ContextManager, Sequence
+from typing import ContextManager, Mapping, Sequence
 
 from ninjafix.machine.binaries import defined_symbols, read_binary
 from ninjafix.model.findings import Finding
@@ -44,11 +45,12 @@ for path in map(os.fsdecode, filter(None, sys.stdin.buffer.read().split(b"\\0"))
         leave(4, "ImportError: %s" % error)
 leave(0)
 """
-# Imports each module that is named, after torch.
+# Imports each module that is named, after torch, with some folders first on the path.
 _IMPORT = """
-import importlib, os, sys
-sys.path = [entry for entry in sys.path if entry]
-for name in ["torch"] + sys.argv[1:]:
+import importlib, json, os, sys
+first, names = json.loads(sys.argv[1])
+sys.path = first + [entry for entry in sys.path if entry]
+for name in ["torch"] + names:
     try:
         importlib.import_module(name)
     except BaseException as error:
@@ -195,11 +197,14 @@ def _modules_to_import(context: PackageContext) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def verify_package(context: PackageContext) -> Verification:
-    """Import a newly installed package, and its extension modules, in a subprocess."""
+def verify_package(
+    context: PackageContext, paths: Sequence[str], variables: Mapping[str, str]
+) -> Verification:
+    """Import a package and its extension modules from `paths`, over the real environment."""
     targets, result = context.targets, Verification()
-    argv = [context.machine.python.executable, "-B", "-c", _IMPORT, *_modules_to_import(context)]
-    status, text = run_program(argv, LOAD_TIMEOUT, env=os.environ)
+    argv = [context.machine.python.executable, "-B", "-c", _IMPORT]
+    argv.append(json.dumps([paths, _modules_to_import(context)]))
+    status, text = run_program(argv, LOAD_TIMEOUT, env={**os.environ, **variables})
     error = text.strip().rpartition("\n")[2]
     gpus = f", for {', '.join(map(str, context.gpus))}" if context.gpus else ""
     result.verified += [f"contains {format_targets(targets)}{gpus}"] if targets else []

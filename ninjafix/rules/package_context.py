@@ -23,8 +23,10 @@ from ninjafix.machine.torch import Torch
 from ninjafix.model.gpus import Gpu
 from ninjafix.model.remedies import Remedy
 from ninjafix.model.targets import Target, sorted_targets
+from ninjafix.model.versions import torch_named_in
 from ninjafix.packages.distribution import Distribution, canonical_name
 from ninjafix.packages.imports import Import, imports_at_start
+from ninjafix.packages.origin import conda_record
 from ninjafix.system.cache import memoize
 from ninjafix.system.files import read_or_empty, read_text
 
@@ -68,7 +70,14 @@ class PackageContext:
     @cached_property
     def headers(self) -> dict[Path, Binary | None]:
         """Each binary's header, or None if it is missing, damaged or for another system."""
-        return {path: read_binary(path, gpu_code=False) for path in self.package.binaries}
+        paths = filter(self._was_installed, self.package.binaries)
+        return {path: read_binary(path, gpu_code=False) for path in paths}
+
+    def _was_installed(self, path: Path) -> bool:
+        """A conda package keeps the RECORD of a wheel, although it may leave files out."""
+        record = None if path.exists() else conda_record(self.package, self.machine.python.prefix)
+        name = path.relative_to(self.package.root).as_posix() if record else ""
+        return not record or f'/{name}"' in read_text(record, -1)
 
     @cached_property
     def extensions(self) -> list[Path]:
@@ -89,7 +98,7 @@ class PackageContext:
     def _uses_torch(self) -> bool:
         files = (base / "__init__.py" for base in self.package.modules.values())
         imports = (re.search(r"^(import|from) torch\b", read_text(file), re.M) for file in files)
-        return "torch" in self.package.requirements or any(imports)
+        return "torch" in self.package.required_names or any(imports)
 
     @cached_property
     def should_be_compiled(self) -> bool:
@@ -127,10 +136,10 @@ class PackageContext:
 
         def is_for_this_torch(path: Path) -> bool:
             named = _TORCH_IN_NAME.search(self.name_of(path).partition(os.sep)[2])
-            return (
-                not (named and self.torch)
-                or tuple(map(int, named.groups())) == self.torch.version[:2]
-            )
+            if not (named and self.torch):
+                return True
+            versions = (tuple(map(int, named.groups())), torch_named_in(named.string))
+            return self.torch.version[:2] in versions
 
         usable = (p for p in self.extensions if self.is_for_this_python(p) and self.is_native(p))
         return list(filter(is_for_this_torch, usable))
@@ -197,7 +206,7 @@ class PackageContext:
     def _preloadable(self) -> dict[str, str]:
         """Libraries that the package may load itself first: its own, and its requirements'."""
         required = [
-            d for d in self.neighbours if canonical_name(d.name) in self.package.requirements
+            d for d in self.neighbours if canonical_name(d.name) in self.package.required_names
         ]
         paths = [path for each in (*required, self.package) for path in each.binaries]
         return {

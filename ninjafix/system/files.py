@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import shutil
 import stat
 from pathlib import Path
 from typing import IO, Iterator, Union
@@ -141,12 +142,20 @@ def match_folder_owner(path: Path) -> None:
             # Skip hard links, which could be any of our files, and public folders like /tmp.
             is_ours = status.st_uid == os.geteuid() and (is_dir or status.st_nlink == 1)
             if is_ours and folder.st_mode & 0o1002 != 0o1002:
-                has_group = _give(descriptor, folder)
+                has_group = give(descriptor, folder.st_uid, folder.st_gid)
                 bits = (0o7 if status.st_mode & stat.S_IXUSR else 0o6) * (0o11 if has_group else 1)
                 shared = folder.st_mode & (bits | stat.S_ISGID * is_dir)
                 os.chmod(descriptor, stat.S_IMODE(status.st_mode) | shared)
         finally:
             os.close(descriptor)
+
+
+def link_or_copy(source: Path, path: Path) -> None:
+    """Make a symbolic link, or a copy where that needs a privilege, as on Windows."""
+    try:
+        os.symlink(source, path)
+    except OSError:
+        (shutil.copytree if source.is_dir() else shutil.copy2)(source, path)
 
 
 def make_dirs(directory: Path) -> None:
@@ -156,11 +165,11 @@ def make_dirs(directory: Path) -> None:
         match_folder_owner(directory)
 
 
-def _give(file: Path | int, like: os.stat_result) -> bool:
+def give(file: Path | int, user: int, group: int) -> bool:
     """Set the owner and group, or only the group if we may not set the owner."""
-    for owner in (like.st_uid, -1) if hasattr(os, "chown") else ():
+    for owner in (user, -1) if hasattr(os, "chown") else ():
         with contextlib.suppress(OSError):
-            os.chown(file, owner, like.st_gid)
+            os.chown(file, owner, group)
             return True
     return False
 
@@ -171,7 +180,7 @@ def _take_attributes(new: Path, old: Path, mode: int | None) -> None:
         status = None
     if status:
         mode = stat.S_IMODE(status.st_mode) if mode is None else mode
-        _give(new, status)
+        give(new, status.st_uid, status.st_gid)
     else:
         match_folder_owner(new)
     if mode is not None:

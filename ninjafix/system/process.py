@@ -21,16 +21,6 @@ TIMED_OUT = 124
 
 _WINDOWS_SUFFIXES = (".exe", ".bat", ".cmd")
 
-# Its stdin is a pipe from us, which closes when we end.
-_KILL_GROUP_ON_EOF = """
-import os, subprocess, sys, threading
-threading.Thread(target=lambda: (os.read(0, 1), os.killpg(0, 9)), daemon=True).start()
-try:
-    os._exit(abs(subprocess.call(sys.argv[1:], stdin=subprocess.DEVNULL)))
-except OSError as error:
-    sys.exit(f"cannot run {sys.argv[1]}: {error.strerror}")
-"""
-
 
 class Output(NamedTuple):
     status: int
@@ -78,7 +68,7 @@ def started(
             yield communicate
         finally:
             if process and process.returncode is None:
-                _kill(process)
+                kill(process)
 
 
 def _ends_in_time(process: subprocess.Popen[bytes], data: bytes, timeout: float | None) -> bool:
@@ -89,7 +79,7 @@ def _ends_in_time(process: subprocess.Popen[bytes], data: bytes, timeout: float 
     return not waiter.is_alive()
 
 
-def _kill(process: subprocess.Popen[bytes]) -> None:
+def kill(process: subprocess.Popen[bytes]) -> None:
     # Wait only briefly: a process that is stuck in the GPU driver never ends.
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         if hasattr(os, "killpg"):
@@ -137,39 +127,6 @@ def own_command() -> list[str]:
     """Return the command that runs this same copy of ninjafix."""
     root = str(Path(__file__).parents[2])
     return [sys.executable, "-c", f"import sys; sys.path[0] = {root!a}; import ninjafix.__main__"]
-
-
-def run_to_end(
-    argv: Sequence[str],
-    env: Mapping[str, str],
-    show: Callable[[str], None] = lambda line: None,
-    cwd: str | None = None,
-) -> Output:
-    """Run a long command, by default in an empty folder, and pass each line to `show`.
-
-    The command and its children are killed if this process ends first, even by SIGKILL.
-    """
-    with tempfile.TemporaryDirectory(prefix="ninjafix-") as folder:
-        guard = [] if WINDOWS else [sys.executable, "-I", "-S", "-c", _KILL_GROUP_ON_EOF]
-        pipes: dict[str, Any] = {
-            "stdin": subprocess.PIPE,
-            "stdout": subprocess.PIPE,
-            "stderr": subprocess.STDOUT,
-        }
-        process = subprocess.Popen(
-            [*guard, *argv], cwd=cwd or folder, env=env, start_new_session=True, **pipes
-        )
-        terminate = terminator(process)
-        try:
-            lines = []
-            for line in map(decode, process.stdout or ()):
-                line = line.replace(os.linesep, "\n")
-                lines.append(line)
-                show(line)
-            return Output(process.wait(), "".join(lines))
-        finally:
-            terminate()
-            _kill(process)
 
 
 def terminator(process: subprocess.Popen[bytes]) -> Callable[[], object]:

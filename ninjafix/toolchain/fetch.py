@@ -20,7 +20,8 @@ from ninjafix.model.remedies import Argv, CondaInstall, Installers, InstallToolc
 from ninjafix.model.versions import parse_version
 from ninjafix.packages.installer import install_into
 from ninjafix.system.files import atomic_write, make_dirs, user_dir, write_file
-from ninjafix.system.process import Output, run_to_end
+from ninjafix.system.process import Output
+from ninjafix.system.scratch import run_to_end
 from ninjafix.system.text import encode
 from ninjafix.system.wrappers import BYPASS
 from ninjafix.toolchain import conda_settings, rattler_script

@@ -13,7 +13,7 @@ from ninjafix.model.errors import PackageError, describe
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import Manual, Remedy
 from ninjafix.model.targets import format_targets
-from ninjafix.packages.backup import PENDING, backups_in
+from ninjafix.packages.backup import FINISHING, PENDING, backups_in
 from ninjafix.packages.distribution import BINARY, Distribution
 from ninjafix.packages.origin import unmet_torch_requirement
 from ninjafix.packages.wheel import unpacked, why_tags_unfit
@@ -50,15 +50,14 @@ def selected(environment: Environment, names: Sequence[str]) -> list[Distributio
 
 def check_installed(environment: Environment, names: Sequence[str] = ()) -> list[PackageReport]:
     reports = [check_package(environment, package) for package in selected(environment, names)]
-    for backup in (
-        b for site in environment.machine.python.paths for b in backups_in(Path(site), PENDING)
-    ):
+    backups = (b for site in environment.machine.python.paths for b in backups_in(Path(site)))
+    for backup in (backup for backup in backups if backup.state in (PENDING, FINISHING)):
         message = f"A command that replaces {backup.name} is running, or was interrupted."
         remedy = Manual(
             "If it was interrupted, this puts the old files back:",
             ("ninjafix", "revert", "--package", backup.name, *environment.machine.python_option),
         )
-        report = PackageReport(backup.folder(PENDING), "", backup.name, ok=False)
+        report = PackageReport(backup.folder, "", backup.name, ok=False)
         reports.append(replace(report, findings=[Finding("repair-outdated", message, remedy)]))
     return reports
 
@@ -111,7 +110,8 @@ def _check_wheel(environment: Environment, path: Path) -> PackageReport:
                 path, "", package.name, version=package.version, findings=[finding], ok=False
             )
         report = check_package(environment, package, _OTHER_FILE)
-        unmet = unmet_torch_requirement(package, environment.machine.torch)
+        machine = environment.machine
+        unmet = unmet_torch_requirement(package, machine.torch, machine.python)
     if unmet and report.ok:
         report.notes.append(f"Install it with --no-deps, or pip will replace your torch: {unmet}")
     return report

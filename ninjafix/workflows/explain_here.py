@@ -27,7 +27,7 @@ from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Argv, Manual, PipInstall, Raw, RunNinjafix, SetVariable
 from ninjafix.model.versions import format_version
 from ninjafix.packages.distribution import Distribution
-from ninjafix.packages.origin import has_source, source_arguments
+from ninjafix.packages.origin import source_arguments
 from ninjafix.packages.wheel import why_tags_unfit
 from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.request import Request
@@ -135,7 +135,9 @@ class Look:
             message += "reinstalled since this log."
             return [self._first._replace(message=message, remedy=self._try_again())]
         rebuilds = "--force-reinstall" in getattr(self._first.remedy, "command", ())
-        return [self._rebuilt(environment, package)] if rebuilds and has_source(package) else []
+        if rebuilds and source_arguments(package):
+            return [self._rebuilt(environment, package)]
+        return []
 
     def _try_again(self) -> Manual:
         return Manual("Run your program again.", self._log.command)

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Callable, Iterator, NamedTuple
 
 from ninjafix.builds import find
+from ninjafix.builds.build import Build
 from ninjafix.machine.machine import Downloads, Machine
-from ninjafix.packages.backup import build_leftovers
 from ninjafix.packages.distribution import canonical_name
+from ninjafix.packages.source_tree import build_outputs
 from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.rebuild import rebuild
-from ninjafix.repair.request import PackageReport, Report, Request
+from ninjafix.repair.request import PLANNED, PackageReport, Report, Request
 from ninjafix.system.files import is_within
+from ninjafix.system.text import plural
+from ninjafix.workflows import package_plan
 from ninjafix.workflows.check import check
 from ninjafix.workflows.check_packages import selected
-from ninjafix.workflows.fix_packages import (
-    check_between_replacements,
-    describe_plan,
-    fix_package,
-    is_replaceable,
-)
+from ninjafix.workflows.fix_packages import check_between_replacements, fix_package, is_replaceable
 from ninjafix.workflows.selection import Paths, each, manifests, named_manifests
 
 
@@ -43,24 +42,38 @@ def fix(paths: Paths, python: str | None, request: Request, consent: Consent) ->
     chosen, skipped = _triage(machine, request) if everything else ([], [])
     environment = Environment(machine, request.policy)
     chosen = [report for report in chosen if not _is_rebuilt_with(report, checked, environment)]
-    consent.builds(chosen)
+    if not request.dry_run:
+        consent.builds(chosen)
     packages = _with_consent(environment, checked, request, consent) if checked else []
     found = named_manifests(paths) if paths else [report.path for report in chosen]
     yield from skipped
-    yield from each(
-        rebuild, found, Machine(python, request.policy, True, request.downloads), request, paths
-    )
+    if request.dry_run:
+        yield from each(_plan, found, machine, request)
+    else:
+        builder = Machine(python, request.policy, True, request.downloads)
+        yield from each(rebuild, found, builder, request, paths)
     yield from (
         fix_package(machine, request, report) if agreed else report for report, agreed in packages
     )
 
 
+def _plan(build: Build, request: Request) -> Report:
+    report = check(build, request)
+    if any(finding.blocks for finding in report.findings):
+        return replace(report, action="", ok=False)
+    if not (report.action or report.added or report.removed or report.findings):
+        return report
+    files = plural(len(build.original.sources), "source file")
+    return replace(report, action=PLANNED, ok=True, notes=[f"Would build it, from {files}."])
+
+
 def _is_rebuilt_with(
     build: Report, packages: list[PackageReport], environment: Environment
 ) -> bool:
-    """Whether this is the `build/` folder of a broken package, which its repair deletes."""
+    """Whether this is the `build/` folder of a broken package, which its repair does not use."""
     broken = (environment.find(report.name) for report in packages if is_replaceable(report))
-    folders = (folder for package in filter(None, broken) for folder in build_leftovers(package))
+    projects = filter(None, (package.project for package in filter(None, broken)))
+    folders = (folder for project in projects for folder in build_outputs(project))
     return any(is_within(build.path, folder) for folder in folders)
 
 
@@ -72,11 +85,20 @@ def _with_consent(
     A package comes after those that it requires, since verifying it imports them.
     """
     required = {
-        name for each in selected(environment, request.packages) for name in each.requirements
+        name for each in selected(environment, request.packages) for name in each.required_names
     }
     reports.sort(key=lambda report: canonical_name(report.name) not in required)
-    plan = [describe_plan(environment, report) for report in reports if is_replaceable(report)]
-    agreed = consent.packages(plan) if plan and consent.packages else request.download
+    broken = [report for report in reports if report.findings and environment.find(report.name)]
+    packages = {report.name: selected(environment, [report.name])[0] for report in broken}
+    replaceable = [packages[report.name] for report in broken if is_replaceable(report)]
+    plan = [package_plan.before_asking(environment, package) for package in replaceable]
+    way_back = package_plan.way_back(environment, list(packages.values()))
+    if way_back:
+        request.notify(way_back)
+    if request.dry_run:
+        agreed = True
+    else:
+        agreed = consent.packages(plan) if plan and consent.packages else request.download
     return [(report, agreed and is_replaceable(report)) for report in reports]
 
 

@@ -10,25 +10,59 @@ from ninjafix.builds import index
 from ninjafix.builds.build import Build
 from ninjafix.builds.journal import is_interrupted, restore_files
 from ninjafix.builds.records import Repair, Snapshot, State
-from ninjafix.builds.status import UNTOUCHED
+from ninjafix.builds.status import UNTOUCHED, status_of
 from ninjafix.builds.store import digest
+from ninjafix.command.torch_dir import torch_dir_in
 from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import InUseError, NinjafixError
 from ninjafix.repair.apply import locked_build
-from ninjafix.repair.request import Report, Request
-from ninjafix.system.files import is_in_use, read_or_empty, write_file
+from ninjafix.repair.request import PLANNED, Report, Request
+from ninjafix.system.files import is_in_use, is_within, read_or_empty, write_file
 from ninjafix.system.text import plural
-from ninjafix.workflows.fix_packages import revert_packages
+from ninjafix.workflows.revert_packages import revert_packages
 from ninjafix.workflows.selection import Paths, each, touched_manifests
 
 
 def revert_all(paths: Paths, python: str | None, request: Request) -> Iterator[Report]:
-    """Revert the named paths and packages; with neither, everything that this user repaired."""
+    """Revert the named paths and packages; with neither, all that is this environment's."""
     machine, everything = Machine(python), not (paths or request.packages)
     if paths or everything:
-        yield from each(revert, touched_manifests(paths, machine), machine, request, paths)
+        found = touched_manifests(paths, machine)
+        if everything and not request.everywhere:
+            own = [path for path in found if not _is_anothers(path, machine)]
+            if len(own) < len(found):
+                others = plural(len(found) - len(own), "repaired build")
+                request.notify(f"Left {others} of other environments. To revert all: --everywhere")
+            found = own
+        yield from each(_plan if request.dry_run else revert, found, machine, request, paths)
     if request.packages or everything:
         yield from revert_packages(machine, request)
+
+
+def _is_anothers(manifest: Path, machine: Machine) -> bool:
+    """Whether the build lies in another environment, or its commands name another's torch."""
+    python = machine.python
+    site = next((folder for folder in manifest.parents if folder.name.endswith("-packages")), None)
+    if site and not any(is_within(site, own) for own in python.site_packages):
+        return True
+    try:
+        build = Build(manifest, machine)
+        commands = (edge.full_command for edge in build.current.edges)
+        named = next(torch_dir_in(commands, build.current.manifest.windows), None)
+    except (NinjafixError, OSError):
+        return False
+    own = [*(os.path.join(path, "torch") for path in python.paths), *python.own_sites]
+    return bool(named and not any(is_within(build.absolute(named), folder) for folder in own))
+
+
+def _plan(build: Build, request: Request) -> Report:
+    report = Report(build.path, status_of(build).state, build.path.parent.name)
+    if build.repairs or is_interrupted(build.store):
+        if build.repairs:
+            _manifests(build, build.known or build.repairs[-1], request.force)
+        report.action = PLANNED
+        report.notes = ["Would restore its manifest, and its binary from before the repair."]
+    return report
 
 
 def revert(build: Build, request: Request) -> Report:
@@ -47,12 +81,7 @@ def revert(build: Build, request: Request) -> Report:
 def _undo(build: Build, repair: Repair, force: bool) -> list[str]:
     """Undo a repair. To survive a crash, each step is repeatable and the record goes last."""
     store, state = build.store, build.state
-    originals, foreign = _manifests(build, repair)
-    if foreign and not force:
-        raise NinjafixError(
-            f"{foreign[0]} is neither the generator's original nor ninjafix's rewrite",
-            "Someone has changed it since. To revert anyway and keep a copy of it, add --force.",
-        )
+    originals, foreign = _manifests(build, repair, force)
     outputs = {output for each in build.repairs for output in each.outputs}
     before = {output: state.before.get(output, Snapshot(None)) for output in sorted(outputs)}
     for output, sealed in state.seals.items():
@@ -81,7 +110,7 @@ def _undo(build: Build, repair: Repair, force: bool) -> list[str]:
     return [" ".join(done), *notes] if done else notes
 
 
-def _manifests(build: Build, repair: Repair) -> tuple[dict[Path, bytes], list[Path]]:
+def _manifests(build: Build, repair: Repair, force: bool) -> tuple[dict[Path, bytes], list[Path]]:
     """Return the originals to write back, and the files that someone else has changed."""
     originals, foreign = {}, []
     for name, (original, rewritten) in repair.files.items():
@@ -90,6 +119,11 @@ def _manifests(build: Build, repair: Repair) -> tuple[dict[Path, bytes], list[Pa
             path = build.store.writable_path(name, follow=True)
             originals[path] = build.store.blob(original).read_bytes()
             foreign += [path] if now != rewritten and os.path.exists(path) else []
+    if foreign and not force:
+        raise NinjafixError(
+            f"{foreign[0]} is neither the generator's original nor ninjafix's rewrite",
+            "Someone has changed it since. To revert anyway and keep a copy of it, add --force.",
+        )
     return originals, foreign
 
 

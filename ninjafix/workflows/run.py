@@ -12,48 +12,42 @@ from typing import Protocol, Sequence
 
 from ninjafix import logs
 from ninjafix.builds.ninja import Failure
-from ninjafix.command.flags import program_name
 from ninjafix.intercept import commands
 from ninjafix.intercept.cmake import forget_wrappers
 from ninjafix.intercept.commands import PACKAGE
 from ninjafix.intercept.reporting import Progress, collect, take_messages, take_progress
 from ninjafix.intercept.session import Session
+from ninjafix.intercept.setup_helper import installer_under, supply
+from ninjafix.intercept.torch_pin import torch_constraint
 from ninjafix.machine.machine import Machine
 from ninjafix.model.advice import render
 from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
 from ninjafix.model.catalogue import CATALOGUE
-from ninjafix.model.errors import DownloadError
+from ninjafix.model.errors import DownloadError, NinjafixError, UnfitError, describe
 from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import (
-    Argv,
-    DisableIsolation,
-    Manual,
-    Rebuild,
-    SetVariable,
-    SupplyRequirement,
-)
+from ninjafix.model.remedies import Argv, DisableIsolation, Manual, SetVariable, SupplyRequirement
+from ninjafix.packages.candidates import Limits
 from ninjafix.packages.distribution import Distribution, canonical_name
-from ninjafix.packages.installer import install_into
-from ninjafix.packages.origin import has_source, source_arguments
+from ninjafix.packages.install_request import InstallRequest
+from ninjafix.packages.installer import Index
+from ninjafix.packages.origin import source_arguments
 from ninjafix.repair.engine import Attempt
 from ninjafix.repair.examine_package import Environment
-from ninjafix.repair.request import PackageReport
+from ninjafix.repair.request import PackageReport, Request
 from ninjafix.repair.verify import Verification
 from ninjafix.system.cache import clear_caches
 from ninjafix.system.files import stamp
 from ninjafix.system.platform import WINDOWS
+from ninjafix.system.scratch import scratch_space
 from ninjafix.system.text import decode, encode
-from ninjafix.system.wrappers import EVENTS, FORCE_BUILD, SUPPLIED
-from ninjafix.toolchain.install import installers_for
+from ninjafix.system.wrappers import EVENTS, SUPPLIED
 from ninjafix.workflows.check_packages import check_new_package
-from ninjafix.workflows.fix_packages import is_replaceable
+from ninjafix.workflows.fix_packages import carry_out, is_replaceable, new_job, site_for
 
 if WINDOWS:
     from ninjafix.intercept.launch_windows import launch
 else:
     from ninjafix.intercept.launch import launch
-
-_INSTALLED = "installed"  # marks a failure that was found in the installed packages
 
 
 class Display(Protocol):
@@ -75,6 +69,8 @@ class CommandJob:
         self.packages: list[PackageReport] = []
         self._argv = commands.bypass_shim(command, session.machine.python.executable)
         self._variables = {**session.environment, EVENTS: folder}
+        self._request = commands.install_request(command)
+        self._uv_pin = self._hold_torch_for_uv()
         self._before = self._installed() if session.install == PACKAGE else {}
 
     def run(self) -> Attempt:
@@ -91,12 +87,11 @@ class CommandJob:
             failures = [Failure("", decode(bytes(errors)))]
         elif self.status == 0 and self.session.install == PACKAGE:
             self.packages = self._check_installed()
-            failures = [Failure(_INSTALLED, "")] if self._reused() else []
+            if self.may_repeat:
+                self.packages = list(map(self._rebuilt_if_reused, self.packages))
         return Attempt(failures, Verification())
 
     def examine(self, failures: list[Failure]) -> list[Finding]:
-        if failures[0].output == _INSTALLED:
-            return self._build_from_source(self._reused())
         text = failures[0].text
         found = logs.explain(io.BytesIO(encode(text)))[:1]
         flag = commands.no_isolation_flag(self._argv) if self.session.machine.torch else None
@@ -111,7 +106,7 @@ class CommandJob:
         ):
             module = next(s.facts["module"] for s in logs.symptoms(text) if s.code == found[0].code)
             return [self._supply(found[0], BUILD_REQUIREMENTS[module])]
-        return [self._for_this_command(finding) for finding in found]
+        return self._held_torch(text) or [self._for_this_command(finding) for finding in found]
 
     def _show_events(self) -> None:
         for line in take_messages(self.folder):
@@ -119,15 +114,10 @@ class CommandJob:
         self.display.progress(take_progress(self.folder))
 
     def _supply(self, finding: Finding, requirement: str) -> Finding:
-        using = installers_for(self.session.machine.python.executable)
+        python = self.session.machine.python
         try:
-            install_into(
-                Path(self.folder, SUPPLIED),
-                [requirement],
-                using,
-                self.session.options.index_options,
-            )
-        except DownloadError as error:
+            supply(Path(self.folder, SUPPLIED), [requirement], python, self.session.options)
+        except (DownloadError, UnfitError) as error:
             return Finding("download-failed", str(error), Manual(CATALOGUE["download-failed"].cure))
         return finding._replace(remedy=SupplyRequirement(requirement))
 
@@ -160,7 +150,7 @@ class CommandJob:
 
     def _environment(self) -> Environment:
         clear_caches()
-        target = commands.option_value(self.command, "--target", "-t") if self.may_repeat else None
+        target = self._request.target and os.path.abspath(self._request.target)
         machine = Machine(self.session.machine.python.executable, self.session.policy)
         return Environment(machine, self.session.policy, [target] if target else [])
 
@@ -183,49 +173,64 @@ class CommandJob:
                 )
         return reports
 
-    def _reused(self) -> list[Distribution]:
-        """Return the broken new packages that nothing was compiled for: they came from a cache."""
-        events, environment = self.events, self._environment() if self.packages else None
-        compiled = {
-            canonical_name(events.projects[p].name)
-            for p, _ in events.reports
-            if p in events.projects
-        }
-        if not (environment and self.may_repeat) or FORCE_BUILD in self._variables:
-            return []
-        broken = (environment.find(r.name) for r in self.packages if is_replaceable(r))
-        return [
-            package
-            for package in filter(None, broken)
-            if canonical_name(package.name) not in compiled
-            and package.binaries
-            and has_source(package)
-            if not re.search(r"^Tag: .*(many|musl)linux", package.read("WHEEL"), re.M)  # published
-        ]
+    def _rebuilt_if_reused(self, report: PackageReport) -> PackageReport:
+        """A broken new package that nothing was compiled for has come from a cache."""
+        events, environment = self.events, self._environment()
+        compiled = (events.projects[p].name for p, _ in events.reports if p in events.projects)
+        package = environment.find(report.name)
+        if not (package and is_replaceable(report) and self._request.is_complete):
+            return report
+        is_published = re.search(r"^Tag: .*(many|musl)linux", package.read("WHEEL"), re.M)
+        if is_published or package.key in map(canonical_name, compiled):
+            return report
+        if not (package.binaries and source_arguments(package)):
+            return report
+        options, python = self.session.options, environment.machine.python
+        request = Request(self.session.policy, notify=self.display.message)
+        index = Index(arguments=tuple(options.index_options))
+        limits = Limits(index, self._request.hashes_of(package.key), options.download)
+        try:
+            with scratch_space() as scratch:
+                site = package.root if self._request.target else site_for(package, python)
+                installer = installer_under(options, python, scratch)
+                job = new_job(environment, package, site, installer, options, request)
+                done = carry_out(job, report, request, limits)
+        except (NinjafixError, OSError) as error:
+            return replace(report, notes=[describe(error)])
+        if done.action == "replaced":
+            return replace(done, notes=["It came from a cache, so it was built again."])
+        return done if job.passed_over else report
 
-    def _build_from_source(self, packages: list[Distribution]) -> list[Finding]:
-        """Install only these again: reinstalling the whole command could replace torch."""
-        using = installers_for(self.session.machine.python.executable)
-        if program_name(commands.inner_command(self.command)[0]) == "uv":
-            using = using._replace(uv=commands.inner_command(self.command)[0])
-        target = commands.option_value(self.command, "--target", "-t")
-        self._argv = [
-            *using.pip_install,
-            "--no-deps",
-            "--force-reinstall",
-            "--no-cache-dir",
-            *self.session.options.index_options,
-        ]
-        self._argv += ["--upgrade", "--target", target] if target else []
-        self._argv += [flag for flag in ("--no-build-isolation", "--user") if flag in self.command]
-        self._argv += [word for package in packages for word in source_arguments(package)]
-        self._variables[FORCE_BUILD] = "1"
-        names = {package.name for package in packages}
-        return [
-            r.findings[0]._replace(remedy=Rebuild(f"{r.name} came from a cache: build it again."))
-            for r in self.packages
-            if r.name in names
-        ]
+    def _hold_torch_for_uv(self) -> str:
+        """Return the pin, or "". In pip, the hook does this."""
+        requests, python = commands.uv_installs(self.command), self.session.machine.python
+        own = os.environ.get("UV_CONSTRAINT", "").split()
+        if requests and own:
+            requests.append(InstallRequest([f"--constraint={file}" for file in own]))
+        pin, constraint = torch_constraint(requests, python, self.folder)
+        if not pin:
+            return ""
+        self._variables["UV_CONSTRAINT"] = " ".join([*own, constraint])
+        # The option replaces the variable.
+        if self.may_repeat and any(re.match("-c|--constraint", w) for w in self._argv[1:]):
+            self._argv += ["--constraint", constraint]
+        return pin
+
+    def _held_torch(self, text: str) -> list[Finding]:
+        """Return the finding for an install that failed only because torch was held."""
+        pin = self.events.broken_pin
+        if "No solution found" in text and self._uv_pin in text:
+            pin = self._uv_pin
+        if not pin:
+            return []
+        message = f"The install needs another torch, and ninjafix holds yours at {pin}. "
+        message += "Another one would break the extensions that are built for it."
+        cure = "To change torch, name the version that you want in the command. To keep it, "
+        cure += "install without dependencies, and then those that you lack:"
+        options = self.session.policy.as_arguments()
+        again = ("ninjafix", "run", *options, "--", *self.command, "--no-deps")
+        remedy = Manual(cure, again if self.may_repeat else ())
+        return [Finding("torch-api-mismatch", message, remedy)]
 
 
 def _has_code(findings: list[Finding], code: str) -> bool:

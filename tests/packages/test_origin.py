@@ -17,5 +17,6 @@ from ninjafix.packages.origin import source_arguments
 def test_a_value_with_a_nul_is_not_used(tmp_path, name, text, arguments):
     info = tmp_path / "ops-1.0.dist-info"
     info.mkdir()
+    (info / "RECORD").write_text("ops.py,,")
     (info / name).write_text(text)
     assert source_arguments(Distribution(info)) == arguments

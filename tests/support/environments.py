@@ -5,12 +5,15 @@ import hashlib
 import subprocess
 import sys
 import sysconfig
+import time
 import zipfile
 
 from tests.support import tools
+from tests.support.project import snapshot
 
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 TAG = "cp{0}{1}-cp{0}{1}-linux_x86_64".format(*sys.version_info)
+TORCH = "2.14.1"
 MODULE = """
 #include <Python.h>
 namespace c10 { int removed_long_ago(); void initLogging(); }
@@ -84,6 +87,24 @@ def project(folder, name="ops"):
     return folder
 
 
+def sdist(folder, index):
+    build = [sys.executable, "setup.py", "-q", "sdist", "-d", index]
+    subprocess.run(build, cwd=folder, check=True, capture_output=True)
+    return next(index.glob("*.tar.gz"))
+
+
+def commit(folder):
+    git = "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm a"
+    subprocess.run(git, shell=True, cwd=folder, check=True)
+
+
+def wait_for(condition, seconds=120):
+    end = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < end
+        time.sleep(0.01)
+
+
 class Env:
     def __init__(self, prefix, uv=False):
         create = (
@@ -101,6 +122,29 @@ class Env:
         (self.site,) = prefix.glob("lib/*/site-packages")
         (self.site / "shared.pth").write_text(str(tools.torch_dir().parent))
 
+    def lighten(self, folder):
+        """Of torch it gets only libc10, which loads in a moment."""
+        real = tools.torch_dir()
+        (folder / "torch/lib").mkdir(parents=True)
+        for name in ("version.py", "lib/libc10.so"):
+            (folder / "torch" / name).symlink_to(real / name)
+        load = "import ctypes; ctypes.CDLL(__path__[0] + '/lib/libc10.so')"
+        (folder / "torch/__init__.py").write_text(load)
+        for pattern in ("pip", "pip-*", "setuptools*", "_distutils_hack", "wheel*", "packaging*"):
+            for path in real.parent.glob(pattern):
+                (folder / path.name).symlink_to(path)
+        (folder / f"torch-{TORCH}.dist-info").mkdir()
+        (folder / f"torch-{TORCH}.dist-info/METADATA").write_text(
+            f"Metadata-Version: 2.1\nName: torch\nVersion: {TORCH}\n"
+        )
+        (self.site / "shared.pth").write_text(str(folder))
+        return self
+
+    def files(self, times=True):
+        """All that is in it, but for ninjafix's backups."""
+        found = snapshot(self.prefix, times)
+        return {name: value for name, value in found.items() if ".ninjafix" not in name}
+
     def install(self, *arguments):
         subprocess.run(
             [*self.pip, "-q", "--no-deps", "--no-build-isolation", *arguments], check=True
@@ -112,6 +156,10 @@ class Env:
             (self.site / path).parent.mkdir(parents=True, exist_ok=True)
             (self.site / path).write_bytes(data)
         return self.site / name
+
+    def unzip(self, wheel):
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(self.site)
 
     def output(self, code):
         run = subprocess.run(

@@ -1,7 +1,8 @@
 """Runs at the start of each Python process under `ninjafix run`, through PYTHONPATH.
 
 It works on Python 3.6 and imports nothing of ninjafix. It acts only in pip, where it turns build
-isolation off for torch extensions, and in the process that runs a project's setup.py.
+isolation off for torch extensions and holds torch at its version, and in the process that runs a
+project's setup.py.
 """
 
 import os
@@ -16,13 +17,15 @@ _FOLDER = os.path.dirname(_HERE)  # of the wrappers
 _HELPER = os.path.join(_FOLDER, "setup-helper.exe" if os.name == "nt" else "setup-helper")
 _UNISOLATED = "NINJAFIX_UNISOLATED"  # the projects for which pip's isolation was turned off
 _PIP_MODULES = ("pip._internal.distributions.sdist", "pip._internal.distributions.source")
+_PIP_INSTALL, _PIP_UNINSTALL = "pip._internal.commands.install", "pip._internal.commands.uninstall"
 
 
-def _ask(*question: str) -> "Any":
+def _ask(*question: str, env: "Any" = None) -> "Any":
     import json
     import subprocess
 
-    return json.loads(subprocess.check_output([_HELPER, *question], stdin=subprocess.DEVNULL))
+    argv = [_HELPER, *question]
+    return json.loads(subprocess.check_output(argv, stdin=subprocess.DEVNULL, env=env))
 
 
 class _AfterImport:
@@ -60,6 +63,90 @@ def _patch_pip(module: "Any") -> None:
 
     if cls and prepare and prepare.__code__.co_varnames[2:3] == ("build_isolation",):
         cls.prepare_distribution_metadata = patched
+
+
+def _hold_torch(module: "Any") -> None:
+    """Add a constraint here, where pip has read its own from all its settings."""
+    run = module.InstallCommand.run
+
+    def patched(self: "Any", options: "Any", args: "Any") -> "Any":
+        from importlib.util import find_spec
+
+        if not find_spec("torch") or "pip-build-env" in (options.prefix_path or ""):
+            return run(self, options, args)
+        words = sys.argv[1:] + ["--constraint=" + file for file in options.constraints]
+        pin, file = _ask("constraint", sys.executable, *words)
+        if pin:
+            options.constraints.append(file)
+        try:
+            return run(self, options, args)
+        except Exception as error:
+            causes = getattr(error.__cause__, "causes", ())
+            if pin and "torch" in [cause.requirement.name for cause in causes]:
+                _ask("conflict", pin)
+            raise
+
+    module.InstallCommand.run = patched
+
+
+def _forbid_uninstall(module: "Any") -> None:
+    """Some setup.py files uninstall their package, which must stay until the new one works."""
+    module.UninstallCommand.run = lambda self, options, args: 0
+
+
+def _watch_variables(project: str) -> "Any":
+    """Return a set that collects the names of the variables that the project's own code reads."""
+    names = set()
+    listed = {}  # a copy of the whole environment reads every name, and chooses none
+    cls: Any = type(os.environ)
+    get, each = cls.__getitem__, cls.__iter__
+
+    def watched_iter(self: "Any") -> "Any":
+        for name in each(self):
+            listed[id(name)] = name
+            yield name
+
+    def watched_get(self: "Any", name: "Any") -> "Any":
+        caller: Any = sys._getframe(1)
+        while caller.f_back and caller.f_globals.get("__name__") in ("os", "collections.abc"):
+            caller = caller.f_back
+        file = os.path.abspath(caller.f_code.co_filename)
+        is_own = file.startswith(project + os.sep) and "-packages" not in file[len(project) :]
+        is_own = is_own and ("<" not in file or "setup" in caller.f_globals.get("__file__", ""))
+        if is_own and isinstance(name, str) and id(name) not in listed:
+            names.add(name)
+        return get(self, name)
+
+    cls.__getitem__, cls.__iter__ = watched_get, watched_iter
+    return names
+
+
+def _record_in_wheels(project: str) -> None:
+    """Every build backend ends a wheel by writing its RECORD, so the build record goes in there."""
+    import base64
+    import hashlib
+    import zipfile
+
+    at_start = dict(os.environ)  # setup.py may change them
+    names = _watch_variables(project)
+    write: Any = zipfile.ZipFile.writestr
+
+    def patched(self: "Any", entry: "Any", data: "Any", *args: "Any", **more: "Any") -> "Any":
+        path = getattr(entry, "filename", entry)
+        is_compiled = path.endswith(".dist-info/RECORD") and path.count("/") == 1
+        if is_compiled and any(".so" in n or n.endswith(".pyd") for n in self.namelist()):
+            torch = os.path.dirname(getattr(sys.modules.get("torch"), "__file__", ""))
+            file, text = _ask("record", project, torch, *sorted(names), env=at_start)
+            path = path[: -len("RECORD")] + file
+            info = zipfile.ZipInfo(path)
+            info.external_attr = 0o100644 << 16
+            write(self, info, text)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode()
+            row = "%s,sha256=%s,%d\n" % (path, digest.rstrip("="), len(text))
+            data = (row if isinstance(data, str) else row.encode()) + data
+        return write(self, entry, data, *args, **more)
+
+    setattr(zipfile.ZipFile, "writestr", patched)  # noqa: B010
 
 
 def _pretend(torch: "Any", gpus: "Any") -> None:
@@ -121,6 +208,7 @@ def _project() -> str:
 def _prepare_build(project: str) -> None:
     was_isolated = project in os.environ.get(_UNISOLATED, "").split("\n")
     answer = _ask("prepare", project, sys.executable, "isolated" * was_isolated)
+    _record_in_wheels(project)
     os.environ.update(answer["variables"])
     sys.path[:] = answer["first"] + sys.path + answer["last"]
     if any(os.path.isdir(os.path.join(path, "_distutils_hack")) for path in answer["first"]):
@@ -155,6 +243,10 @@ def _main() -> None:
         os.environ["PATH"] = os.pathsep.join(ours + [each for each in folders if each not in ours])
         if os.path.exists(_HELPER):
             sys.meta_path.insert(0, _AfterImport(_PIP_MODULES, _patch_pip))
+            if "NINJAFIX_FORCE_BUILD" in os.environ:
+                sys.meta_path.insert(0, _AfterImport([_PIP_UNINSTALL], _forbid_uninstall))
+            else:
+                sys.meta_path.insert(0, _AfterImport([_PIP_INSTALL], _hold_torch))
             if _project():
                 _prepare_build(_project())
     finally:

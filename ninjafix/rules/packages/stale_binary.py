@@ -29,7 +29,7 @@ def check(context: PackageContext) -> Findings:
     stale = context.affected(lambda path: _missing_symbols(context, torch, path))
     if stale:
         path, symbols = max(stale.items(), key=lambda item: len(item[1]))
-        built_for = built_for_torch(package)
+        built_for = built_for_torch(package, context.machine.python)
         is_other = built_for and not f"{torch.release}.".replace("+", ".").startswith(
             f"{built_for}."
         )

@@ -1,0 +1,55 @@
+"""Intercepting a build that ninjafix starts itself, to replace a package."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from typing import Callable, Iterator
+
+from ninjafix.intercept.reporting import collect, take_messages, take_progress
+from ninjafix.intercept.session import Session
+from ninjafix.intercept.settings import RunOptions
+from ninjafix.model.policy import Policy
+from ninjafix.repair.source_build import Intercepted
+from ninjafix.system.scratch import Scratch
+from ninjafix.system.wrappers import EVENTS
+
+_PROGRESS_INTERVAL = 30  # seconds
+
+
+@contextlib.contextmanager
+def intercepted(
+    python: str,
+    options: RunOptions,
+    scratch: Scratch,
+    notify: Callable[[str], None],
+    policy: Policy,
+) -> Iterator[Intercepted]:
+    folder = str(scratch.new_folder())
+    build = Intercepted({**Session(policy, python, options).environment, EVENTS: folder}, [])
+    ended = threading.Event()
+    watcher = threading.Thread(target=_pass_on_events, args=(folder, notify, ended), daemon=True)
+    watcher.start()
+    try:
+        yield build
+    finally:
+        ended.set()
+        watcher.join()
+    for _, report in collect(folder).reports:
+        if not report.ok:
+            build.problems.extend(finding for finding in report.findings if finding.blocks)
+
+
+def _pass_on_events(folder: str, notify: Callable[[str], None], ended: threading.Event) -> None:
+    said: set[str] = set()
+    last_progress = time.monotonic()
+    while not ended.wait(0.1):
+        for line in take_messages(folder):
+            if line not in said:
+                said.add(line)
+                notify(line)
+        progress = take_progress(folder)
+        if progress and time.monotonic() - last_progress > _PROGRESS_INTERVAL:
+            last_progress = time.monotonic()
+            notify(f"{progress.name}: {progress.finished} of {progress.total} {progress.unit}")

@@ -1,0 +1,34 @@
+"""Holds torch at its version while an installer runs, unless the user asks for another."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ninjafix.machine.python import Python
+from ninjafix.packages.distribution import installed
+from ninjafix.packages.install_request import InstallRequest
+from ninjafix.packages.requirements import public_version
+from ninjafix.system.files import write_file
+
+
+def torch_constraint(
+    requests: list[InstallRequest], python: Python, folder: str
+) -> tuple[str, str]:
+    """Return a pin such as `torch==2.5.1` and a new file that holds it, or else two ""."""
+    torch = next((each for each in installed(python.paths) if each.key == "torch"), None)
+    if not (torch and requests):
+        return "", ""
+    if any(request.asks_for_another("torch", torch.version, python) for request in requests):
+        return "", ""
+    # For another folder torch is downloaded again, and PyPI has no `+cu121`.
+    is_elsewhere = any(request.target or request.prefix for request in requests)
+    pin = f"torch=={public_version(torch.version) if is_elsewhere else torch.version}"
+    path = Path(folder, f"{pin}.txt")
+    write_file(path, f"{pin}\n".encode(), durable=False)
+    return pin, as_list_entry(path)
+
+
+def as_list_entry(path: Path) -> str:
+    """uv splits its lists of files at spaces, which a Windows user's folder often has."""
+    return path.as_uri() if " " in os.fspath(path) else os.fspath(path)

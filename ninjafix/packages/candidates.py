@@ -1,0 +1,218 @@
+"""What could replace a package, the cheapest first, and only from where it came."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Callable, Iterator, NamedTuple
+
+from ninjafix.machine.python import Python
+from ninjafix.model.errors import DownloadError, UnfitError
+from ninjafix.model.versions import parse_version
+from ninjafix.packages import origin, same_code
+from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.installer import Index, Installer, Wanted
+from ninjafix.packages.origin import Origin, origin_of
+from ninjafix.packages.requirements import as_version, public_version, requirements_on
+
+MAX_RELEASES_TRIED = 40
+
+
+class Candidate(NamedTuple):
+    """A published wheel, or else a source to build: in a folder, or as the installer names it."""
+
+    place: str
+    wheel: Distribution | None = None
+    folder: Path | None = None
+    wanted: Wanted | None = None
+
+
+class Limits(NamedTuple):
+    """What the user's own install command allows. Another version is then never taken."""
+
+    where: Index
+    hashes: tuple[str, ...]
+    may_download: bool  # more than the command itself would have
+
+
+class Offer(NamedTuple):
+    """What one index has of the installed version."""
+
+    where: Index
+    wheel: Distribution | None
+    source: Path | None
+    is_proved: bool  # to be the package's origin; otherwise it has no file of that version
+
+
+class Candidates:
+    def __init__(
+        self,
+        package: Distribution,
+        installer: Installer,
+        python: Python,
+        torch: str,
+        pass_over: Callable[[str], None],
+    ) -> None:
+        """`torch` is the installed version. `pass_over` gets the reason for each that is not."""
+        self.package = package
+        self.installer = installer
+        self.python = python
+        self.torch = torch
+        self.pass_over = pass_over
+        self.errors: list[DownloadError] = []
+        self.has_origin = True
+        self._version = public_version(package.version)
+
+    def find(self, limits: Limits | None = None) -> Iterator[Candidate]:
+        package = self.package
+        kind = origin_of(package)
+        if package.project:
+            yield Candidate(str(package.project), folder=package.project)
+        elif kind in (Origin.COMMIT, Origin.ARCHIVE, Origin.WHEEL):
+            index = limits.where if limits else Index()
+            wanted = Wanted(origin.url_requirement(package), index, origin.archive_hashes(package))
+            url = package.direct_url["url"]
+            if kind is not Origin.WHEEL:
+                yield Candidate(url, wanted=wanted)
+            elif wheel := self.installer.wheel(wanted):
+                yield Candidate(url, wheel)
+        elif kind is Origin.INDEX:
+            yield from self._as_commanded(limits) if limits else self._from_indexes()
+
+    def _as_commanded(self, limits: Limits) -> Iterator[Candidate]:
+        """Without its cache, the installer picks the source of the wheel that it had cached."""
+        wanted = Wanted(f"{self.package.name}=={self._version}", limits.where, limits.hashes)
+        source = self.installer.source(wanted)
+        if not source and limits.may_download:
+            source = self.installer.source(wanted, "--no-binary", self.package.name)
+        why = self._why_other_source(source) if source else ""
+        if why:
+            self.pass_over(f"The index has a {self.package}, but not the same project: {why}.")
+        elif source:
+            yield Candidate("its source archive", folder=source)
+
+    def _from_indexes(self) -> Iterator[Candidate]:
+        offers = list(filter(None, map(self._offer, self._indexes())))
+        # A fork may differ from its public namesake only in compiled code.
+        exact = [offer for offer in offers if self._has_installed_wheel(offer)]
+        proved = [offer for offer in offers if offer.is_proved]
+        if exact and not origin.is_companion(self.package):
+            offers = exact
+        elif proved:
+            offers = proved
+        self.has_origin = bool(proved)
+        for offer in offers:
+            if offer.wheel:
+                yield Candidate(offer.where.name, offer.wheel)
+        for offer in offers:
+            yield from self._guarded(self._source_in(offer))
+        for offer in offers:
+            yield from self._guarded(self._releases_in(offer))
+
+    def _guarded(self, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
+        try:
+            yield from candidates
+        except DownloadError as error:
+            self._note(error)
+
+    def _note(self, error: DownloadError) -> None:
+        if str(error) not in map(str, self.errors):
+            self.errors.append(error)
+            self.pass_over(str(error))
+
+    def _indexes(self) -> list[Index]:
+        url = origin.torch_index(self.torch) if origin.is_on_torch_index(self.package) else ""
+        if not url:
+            return self.installer.indexes()
+        own = self.installer.index_at(url)
+        if "/nightly/" in url:
+            own = own._replace(arguments=(*own.arguments, "--pre"))
+        return [own, *self.installer.indexes()]
+
+    def _offer(self, index: Index) -> Offer | None:
+        """Return None for an index that cannot be read, or that has someone else's project."""
+        package = self.package
+        wanted = Wanted(f"{package.name}=={self._version}", index)
+        try:
+            wheel = self.installer.wheel(wanted)
+            if origin.is_companion(package):
+                return Offer(index, wheel, None, True)
+            why = self._why_other_wheel(wheel) if wheel else ""
+            if wheel and not why:
+                return Offer(index, wheel, None, True)
+            source = self.installer.source(wanted, "--no-binary", package.name)
+        except DownloadError as error:
+            self._note(error)
+            return None
+        why = self._why_other_source(source) if source else why
+        if why:
+            self.pass_over(f"{index.name} has a {package}, but it is not the same project: {why}.")
+            return None
+        return Offer(index, None, source, bool(source))
+
+    def _why_other_wheel(self, wheel: Distribution) -> str:
+        changed = same_code.changed_in_wheel(self.package, wheel)
+        return same_code.why_other_project(self.package, wheel, changed)
+
+    def _why_other_source(self, source: Path) -> str:
+        changed = same_code.changed_in_source(self.package, source)
+        return same_code.why_other_project(self.package, Distribution(source), changed)
+
+    def _has_installed_wheel(self, offer: Offer) -> bool:
+        own = self.package.record
+        binaries = [name for name in own if self.package.root / name in self.package.binaries]
+        theirs = offer.wheel.record if offer.wheel else {}
+        return bool(binaries) and all(own[name] == theirs.get(name) for name in binaries)
+
+    def _source_in(self, offer: Offer) -> Iterator[Candidate]:
+        package, source = self.package, offer.source
+        if offer.wheel and not origin.is_companion(package):
+            wanted = Wanted(f"{package.name}=={self._version}", offer.where)
+            source = self.installer.source(wanted, "--no-binary", package.name)
+            why = self._why_other_source(source) if source else ""
+            if why:
+                self.pass_over(f"The source in {offer.where.name} is other code: {why}.")
+                return
+        if source:
+            yield Candidate(offer.where.name, folder=source)
+
+    def _releases_in(self, offer: Offer) -> Iterator[Candidate]:
+        name = self.package.name
+        versions = self.installer.versions(name, offer.where, self._version, self._looks_upwards)
+        for _, version in zip(range(MAX_RELEASES_TRIED), filter(self._is_of_same_night, versions)):
+            wheel = self.installer.wheel(Wanted(f"{name}=={version}", offer.where))
+            if not wheel:
+                self.pass_over(f"Skipping {name} {version}: your installer's settings exclude it.")
+                continue
+            try:
+                self._check_release(wheel, offer)
+            except UnfitError as why:
+                self.pass_over(f"{offer.where.name} has a {wheel}, but {why}.")
+                return
+            self.has_origin = True
+            yield Candidate(offer.where.name, wheel)
+
+    def _check_release(self, wheel: Distribution, offer: Offer) -> None:
+        package = self.package
+        if origin.is_companion(package):
+            return
+        if not same_code.is_same_project(package, wheel):
+            raise UnfitError("it is not the same project")
+        if offer.is_proved or self.has_origin:
+            return
+        if same_code.changed_in_wheel(package, wheel) or not same_code.python_files(package):
+            raise UnfitError(f"no {self._version} to show that it is the same project")
+
+    @property
+    def _looks_upwards(self) -> bool:
+        """An older release is taken only if this one is for a newer torch."""
+        needed = [origin.built_for_torch(self.package, self.python)]
+        for requirement in requirements_on("torch", self.package, self.python):
+            needed += [c.version for c in requirement.specifier if c.operator in (">=", ">", "~=")]
+        return max(map(parse_version, needed)) <= parse_version(self.torch)
+
+    def _is_of_same_night(self, version: str) -> bool:
+        """A nightly build pins the torch of its own date or the day before."""
+        night = re.search(r"\.dev(\d{8})", self.torch)
+        parsed = as_version(version)
+        return not (night and parsed and parsed.dev and parsed.dev < int(night[1]))

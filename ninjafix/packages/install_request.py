@@ -1,0 +1,130 @@
+"""What a `pip install` or `uv pip install` asks for, with its requirements files."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import re
+import shlex
+from typing import NoReturn, Sequence
+
+from ninjafix.machine.python import Python
+from ninjafix.model.remedies import Argv
+from ninjafix.packages.distribution import requirement_name
+from ninjafix.packages.requirements import allows, parse_requirements
+from ninjafix.system.files import read_or_empty
+
+# The options that decide where packages come from, and how they are built.
+_VALUED = (
+    *("--index-url -i --pypi-url", "--extra-index-url", "--find-links -f", "--trusted-host"),
+    *("--cert", "--client-cert", "--proxy", "--keyring-provider", "--only-binary", "--no-binary"),
+    *("--index", "--default-index", "--index-strategy", "--allow-insecure-host", "--config-file"),
+    *("--exclude-newer", "--config-settings -C --config-setting"),
+)
+_SWITCHES = ("--no-index", "--pre", "--prefer-binary", "--offline", "--no-config", "--isolated")
+_AFRESH = "--upgrade -U --force-reinstall --reinstall --ignore-installed -I"
+_NAME_IN_URL = re.compile(
+    r"#egg=([\w.-]+)|(\w+)-\d[^/\\]*\.(?:whl|tar\.gz)|/(pytorch)(?:\.git)?(?:@|$)"
+)
+_MAX_FILES = 100
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(message)
+
+
+def _parser() -> _Parser:
+    parser = _Parser(add_help=False)
+    for names in _VALUED:
+        parser.add_argument(*names.split(), action="append", default=[])
+    for names in (*_SWITCHES, _AFRESH, "--quiet -q", "--verbose -v", "--no-build-isolation"):
+        parser.add_argument(*names.split(), action="store_true")
+    for names in (
+        "--files -r --requirement --requirements -c --constraint --constraints --overrides",
+        "--renewed -P --upgrade-package --reinstall-package",
+        "--editable -e",
+    ):
+        parser.add_argument(*names.split(), action="append", default=[])
+    for names in ("--target -t", "--prefix", "--python -p"):
+        parser.add_argument(*names.split())
+    return parser
+
+
+class InstallRequest:
+    def __init__(self, words: Sequence[str]) -> None:
+        """`words` follow the installer's own name."""
+        self.requirements: list[str] = []  # with their hashes
+        self.index_options: list[str] = []
+        self.target = ""
+        self.prefix = ""
+        self.is_complete = True  # False if a part could not be read, and may say anything
+        self._renews_all = False
+        self._renewed: list[str] = []
+        self._files_read = 0
+        self._add_words(words, os.curdir)
+
+    def _add_words(self, words: Sequence[str], folder: str) -> None:
+        try:
+            given, rest = _parser().parse_known_args(words)
+        except ValueError:
+            self.is_complete = False
+            return
+        for name in (names.split()[0] for names in _VALUED):
+            for value in vars(given)[name[2:].replace("-", "_")]:
+                path = os.path.abspath(os.path.join(folder, value))
+                is_path = name in ("--find-links", "--cert") and os.path.exists(path)
+                self.index_options += [name, path if is_path else value]
+        self.index_options += [n for n in _SWITCHES if vars(given)[n[2:].replace("-", "_")]]
+        self.requirements += [word for word in rest if not word.startswith("-")] + given.editable
+        self.target = self.target or given.target or ""
+        self.prefix = self.prefix or given.prefix or ""
+        self._renews_all = self._renews_all or given.upgrade
+        self._renewed += map(requirement_name, given.renewed)
+        for file in given.files:
+            self._add_file(os.path.join(folder, re.sub("^file://", "", file)))
+
+    def _add_file(self, path: str) -> None:
+        self._files_read += 1
+        if self._files_read > _MAX_FILES or path.endswith(".toml") or not os.path.isfile(path):
+            self.is_complete = False
+            return
+        data = read_or_empty(path)
+        text = data.decode(json.detect_encoding(data), "replace")
+        for line in re.sub(r"\\\r?\n", " ", text).splitlines():
+            line = os.path.expandvars(re.sub(r"(^|\s)#.*", "", line)).strip()
+            if not line.startswith("-"):
+                self.requirements.append(line)
+                continue
+            try:
+                self._add_words(shlex.split(line), os.path.dirname(path))
+            except ValueError:
+                self.is_complete = False
+
+    def _lines_for(self, name: str) -> list[str]:
+        return [line for line in self.requirements if _named_by(line) == name]
+
+    def hashes_of(self, name: str) -> Argv:
+        return tuple(re.findall(r"--hash[= ]+(\S+)", " ".join(self._lines_for(name))))
+
+    def asks_for_another(self, name: str, version: str, python: Python) -> bool:
+        """Whether the user's own words ask to change this installed distribution."""
+        if not self.is_complete or name in self._renewed:
+            return True
+        for line in (line.partition(" --")[0] for line in self._lines_for(name)):
+            if re.search(r"[/\\$]|\.whl$", line):  # a file, a URL or a script's variable
+                return True
+            for requirement in parse_requirements([line], python):
+                if self._renews_all or not allows(requirement, version):
+                    return True
+        return False
+
+
+def _named_by(line: str) -> str:
+    """Return the distribution that a requirement, a wheel or a URL is for."""
+    if re.fullmatch(r"[\w.-]+\s*([\[(<>=!~;@].*|\s--.*|)", line, re.S) and line[-4:] != ".whl":
+        return requirement_name(line)
+    named = _NAME_IN_URL.search(line)
+    name = next(filter(None, named.groups())) if named else ""
+    return "torch" if name == "pytorch" else requirement_name(name)

@@ -1,0 +1,156 @@
+"""A project's folder as files: which are its sources, and a copy of it to build in."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Iterator
+
+from ninjafix.packages.distribution import BINARY, hash_of
+from ninjafix.system.files import is_within, link_or_copy, read_text
+
+LARGE_FILE = 8 << 20
+COPIED_DATA = 256 << 20  # beyond this, small data files are linked too
+CROWDED_FOLDER = 1000
+
+_COMPILED = re.compile(
+    r"(?i).*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|inl|inc|hip|pyx|pxd|cmake)"
+    r"|setup\.(py|cfg)|pyproject\.toml|CMakeLists\.txt|Makefile"
+)
+_OLD_OUTPUT = re.compile(r"(lib|temp|bdist|scripts)[.-].*")  # setuptools' folders in `build`
+_REACHES_UP = re.compile(r"""\.\.[/'"]|\.parent\.parent|\.parents\[|dirname\([\w.]*dirname\(""")
+_NEIGHBOUR_LEVELS = 3
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    """Yield the files, without those of builds, environments, git and data sets."""
+    for top, folders, names in os.walk(folder):
+        if top != str(folder) and _is_foreign(folders + names):
+            folders.clear()
+            continue
+        folders[:] = sorted(name for name in folders if not _is_generated(top, name, folder))
+        yield from (Path(top, name) for name in sorted(names) if not name.startswith("."))
+
+
+def _is_generated(parent: str, name: str, root: Path) -> bool:
+    if name.startswith(".") or name.endswith((".egg-info", "__pycache__")):
+        return True
+    if Path(parent).name == "build" and _OLD_OUTPUT.fullmatch(name):
+        return True
+    is_dist = parent == str(root) and name == "dist"
+    return is_dist or os.path.exists(os.path.join(parent, name, "CMakeCache.txt"))
+
+
+def _is_foreign(names: list[str]) -> bool:
+    """Whether a folder with these entries is a Python environment or a data set."""
+    if "pyvenv.cfg" in names or "conda-meta" in names:
+        return True
+    return len(names) > CROWDED_FOLDER and not any(map(_is_source, names))
+
+
+def _is_source(name: str) -> bool:
+    return name.endswith(".py") or bool(_COMPILED.fullmatch(name))
+
+
+def compiled_sources(project: Path) -> list[Path]:
+    """Return the files that a project's binaries are built from."""
+    reaches_up = _REACHES_UP.search(read_text(project / "setup.py"))
+    root = repository_of(project) if reaches_up else project
+    return [path for path in files_in(root) if _COMPILED.fullmatch(path.name) and path.is_file()]
+
+
+def source_hash(project: Path) -> str:
+    files = compiled_sources(project)
+    listed = [(Path(os.path.relpath(path, project)).as_posix(), hash_of(path)) for path in files]
+    return hashlib.sha256(ascii(listed).encode()).hexdigest()
+
+
+def repository_of(project: Path) -> Path:
+    """Return the root of its git repository, or else itself. A submodule needs its parent."""
+    for folder in (project, *project.parents):
+        if folder == Path(os.path.expanduser("~")) or folder == folder.parent:
+            break
+        git = folder / ".git"
+        if os.path.isdir(git) or os.path.isabs(read_text(git).partition("gitdir: ")[2]):
+            return folder
+    return project
+
+
+class SourceCopy:
+    """Each file lies at its own absolute path under `folder`, so relative paths still lead on."""
+
+    def __init__(self, project: Path, folder: Path) -> None:
+        self.folder = folder
+        self._original = Path(os.path.realpath(project))
+        self._root = repository_of(self._original)
+        self._copied_data = 0
+        self.project = self.place_of(self._original)
+        self._copy_folder(self._root)
+        for parent in list(self._root.parents)[:_NEIGHBOUR_LEVELS]:
+            self._link_entries(parent)
+
+    def place_of(self, path: Path) -> Path:
+        return self.folder.joinpath(*path.parts[1:])
+
+    def _link_entries(self, folder: Path) -> None:
+        """A project without a repository may still reach for `../include`."""
+        if os.name == "nt" or not os.access(folder, os.R_OK):
+            return
+        for path in folder.iterdir():
+            if path.name != ".git" and not os.path.lexists(self.place_of(path)):
+                self.place_of(path).symlink_to(path)
+
+    def _copy_folder(self, folder: Path) -> None:
+        copy = self.place_of(folder)
+        names = os.listdir(folder) if os.access(folder, os.R_OK | os.X_OK) else []
+        holds_project = folder == self._original or folder in self._original.parents
+        if not holds_project and (_is_foreign(names) or is_within(folder, self.folder.parent)):
+            if os.name != "nt":
+                copy.symlink_to(folder)
+        elif ".git" in folder.parts and folder.name == "objects" and "pack" in names:
+            (copy / "info").mkdir(parents=True)
+            (copy / "info/alternates").write_bytes(os.fsencode(folder) + b"\n")
+        elif holds_project or not _is_old_output(folder, names):
+            copy.mkdir(parents=True)
+            for name in names:
+                self._copy(folder / name)
+
+    def _copy(self, path: Path) -> None:
+        copy = self.place_of(path)
+        if path.is_symlink():
+            target = Path(os.path.realpath(path))
+            copy.symlink_to(self.place_of(target) if is_within(target, self._root) else target)
+        elif path.is_dir():
+            self._copy_folder(path)
+        elif path.is_file() and os.access(path, os.R_OK):
+            if self._is_large_data(path):
+                link_or_copy(path, copy)
+            else:
+                shutil.copy2(path, copy)
+
+    def _is_large_data(self, path: Path) -> bool:
+        """Whatever a build may write to must be a copy."""
+        if _is_source(path.name) or BINARY.search(path.name) or path.suffix in (".a", ".o"):
+            return False
+        size = path.stat().st_size
+        if size > LARGE_FILE or (self._copied_data > COPIED_DATA and size > 4096):
+            return path.name != "index"  # git's
+        self._copied_data += size
+        return False
+
+
+def _is_old_output(folder: Path, names: list[str]) -> bool:
+    """A build would reuse what is in it, although that was made for another torch."""
+    if folder.parent.name == "build" and _OLD_OUTPUT.fullmatch(folder.name):
+        return True
+    if "CMakeCache.txt" in names and "CMakeLists.txt" not in names:
+        return True
+    return folder.name in ("__pycache__", ".ninjafix")
+
+
+def build_outputs(project: Path) -> list[Path]:
+    """Return setuptools' own folders, which a build in a copy does without."""
+    return [path for path in project.glob("build/*") if _OLD_OUTPUT.fullmatch(path.name)]

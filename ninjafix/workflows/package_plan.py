@@ -1,0 +1,126 @@
+"""The words for what `fix` will do to a package, and for why it could not."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple, Sequence
+
+from ninjafix.model.advice import render
+from ninjafix.model.catalogue import CATALOGUE
+from ninjafix.model.findings import Finding
+from ninjafix.model.remedies import Manual, PipInstall, Remedy
+from ninjafix.model.versions import parse_version
+from ninjafix.packages import origin
+from ninjafix.packages.candidates import Candidate
+from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.origin import Origin, origin_of
+from ninjafix.packages.requirements import public_version
+from ninjafix.packages.swap import EditConflict
+from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.package_job import PackageJob, build_time
+from ninjafix.repair.request import PackageReport
+from ninjafix.system.text import plural
+
+_API_MAY_CHANGE = "With another version, its API may change too."
+_REASONS_SHOWN = 3
+
+
+class Refusal(NamedTuple):
+    remedy: Remedy
+    causes: list[Finding]
+
+
+def before_asking(environment: Environment, package: Distribution) -> str:
+    """Return the plan as far as it is known without the network."""
+    kind = origin_of(package)
+    fitting = f"the nearest release that fits {environment.machine.torch}. {_API_MAY_CHANGE}"
+    if kind is Origin.WHEEL:
+        return f"Will install {package} again from {package.direct_url['url']}."
+    if kind is not Origin.INDEX:
+        place = package.project or package.direct_url["url"]
+        return f"Will rebuild {package} from source, from {place}. {build_time(package)}"
+    if not origin.source_arguments(package):
+        return f"Will replace {package} with {fitting}"
+    return (
+        f"Will rebuild {package} from source, unless its index has a wheel of it that fits. "
+        f"{build_time(package)} Failing both, will take {fitting}"
+    )
+
+
+def after_asking(
+    package: Distribution, candidate: Candidate, dependencies: Sequence[Distribution]
+) -> str:
+    if not candidate.wheel:
+        return f"Will rebuild {package} from source, from {candidate.place}. {build_time(package)}"
+    change = version_change(package, candidate.wheel, dependencies)
+    return f"{change} It comes from {candidate.place}, and nothing is compiled."
+
+
+def version_change(
+    old: Distribution, new: Distribution, dependencies: Sequence[Distribution]
+) -> str:
+    text = f"Will replace {old} with {new}"
+    if dependencies:
+        text += f", and add {', '.join(map(str, dependencies))}"
+    is_same = public_version(old.version) == public_version(new.version)
+    return f"{text}." if is_same else f"{text}. {_API_MAY_CHANGE}"
+
+
+def way_back(environment: Environment, packages: Sequence[Distribution]) -> str:
+    """Return the advice to go back to one torch, if several of these were built for it."""
+    python, torch = environment.machine.python, environment.machine.torch
+    built_for = {each: origin.built_for_torch(each, python) for each in packages}
+    minors = Counter(parse_version(version)[:2] for version in built_for.values() if version)
+    for minor, count in minors.most_common(1):
+        if count < 2 or not torch or minor == torch.version[:2]:
+            break
+        same = [each for each in packages if parse_version(built_for[each])[:2] == minor]
+        version = max((built_for[each] for each in same), key=parse_version)
+        arguments = [f"torch=={version}" if version.count(".") > 1 else f"torch=={version}.*"]
+        for index in list(filter(None, map(origin.index_of_build, same)))[:1]:
+            arguments += ["--index-url", index]
+        names = ", ".join(each.name for each in same)
+        text = f"{plural(count, 'package')} were built for torch {version}: {names}. "
+        text += "To keep them as they are, go back to it instead:"
+        using = environment.installer_of(environment.find("torch") or same[0])
+        return str(render(PipInstall(text, tuple(arguments), using)))
+    return ""
+
+
+def for_edit(conflict: EditConflict, report: PackageReport) -> Refusal:
+    text = f"{conflict} Keep a copy of that file elsewhere, delete it there, and run this again:"
+    command = ("ninjafix", "fix", "--download", "--package", report.name)
+    options = next((getattr(f.remedy, "options", ()) for f in report.findings if f.repairable), ())
+    return Refusal(Manual(text, (*command, *options)), [])
+
+
+def why_none(job: PackageJob) -> Refusal:
+    package, candidates = job.package, job.candidates
+    causes = list(job.build_failure)
+    for error in candidates.errors[-1:]:
+        causes.append(Finding("download-failed", str(error), CATALOGUE["download-failed"].remedy))
+    errors = set(map(str, candidates.errors))
+    reasons = [reason for reason in job.passed_over if reason not in errors]
+    if len(reasons) > _REASONS_SHOWN:
+        reasons[_REASONS_SHOWN - 1 : -1] = ["..."]
+    if job.build_failure and origin_of(package) is not Origin.INDEX:
+        reasons = []
+    advice = "Tried to replace the package." if causes else _advice(job)
+    return Refusal(Manual("\n".join([advice, *reasons])), causes)
+
+
+def _advice(job: PackageJob) -> str:
+    package = job.package
+    built_for = origin.built_for_torch(package, job.machine.python)
+    if origin_of(package) is not Origin.INDEX:
+        text = f"{package} is replaced only from where it came, and that gave nothing that works."
+    elif job.candidates.has_origin:
+        text = f"No release of {package.name} works with {job.machine.torch} here."
+    else:
+        names = "UV_INDEX" if job.installer.using.uv else "PIP_INDEX_URL"
+        names += " or UV_FIND_LINKS" if job.installer.using.uv else " or PIP_FIND_LINKS"
+        text = f"No index shows that {package} came from it. If it came from another, set "
+        text += f"{names} to that one, and run this again."
+    if built_for:
+        text += f" {package} needs torch {built_for}: use it in an environment with that torch."
+    return f"{text} Or get its source, and install that under `ninjafix run`."

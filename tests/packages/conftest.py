@@ -1,0 +1,51 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.environments import Env, wheel
+
+
+@pytest.fixture
+def light(request, env, tmp_path):
+    """The active environment, with a torch that is quick to import. Its parameter may be "uv"."""
+    if getattr(request, "param", "pip") == "uv":
+        shutil.rmtree(env.prefix)
+        env = Env(env.prefix, uv=True)
+        settings = Path(os.environ["HOME"], ".config/uv/uv.toml")
+        settings.parent.mkdir(parents=True)
+        settings.write_text(f"no-index = true\nfind-links = ['{tmp_path / 'index'}']\n")
+    return env.lighten(tmp_path / "shared")
+
+
+@pytest.fixture
+def publish(tmp_path, binaries):
+    """Puts a wheel of ops on the index."""
+
+    def add(version, kind="good", files=(), index="index", name="ops", **more):
+        files = {"_C.so": binaries[kind], "core.py": "VALUE = 1\n", **dict(files)}
+        return wheel(tmp_path / index, name, files, version, **more)
+
+    return add
+
+
+@pytest.fixture
+def stale(light, publish):
+    """ops 1.0 is stale, and came from the index. That also has 2.0, which fits."""
+    light.unzip(publish("1.0", "stale", {"old.py": "OLD = 1\n", "both.py": "VERSION = 1\n"}))
+    publish("2.0", files={"new.py": "NEW = 1\n", "both.py": "VERSION = 2\n"})
+    return light
+
+
+@pytest.fixture
+def install_stale(light, monkeypatch):
+    """Installs from source, as if against an older torch."""
+
+    def install(*arguments, **variables):
+        with monkeypatch.context() as then:
+            for name, value in {"STALE": "1", **variables}.items():
+                then.setenv(name, value)
+            light.install(*arguments)
+
+    return install
