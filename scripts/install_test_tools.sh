@@ -19,6 +19,7 @@ conda linkers lld mold
 conda gcc-15 gxx_impl_linux-64=15.2
 conda cuobjdump cuda-cuobjdump=13.2
 conda ccache ccache
+conda conda conda
 conda ninja-1.12 ninja=1.12
 conda python-3.8 python=3.8 pip
 conda python-3.10 python=3.10

@@ -11,13 +11,14 @@ from ninjafix.cli.progress import downloads_for
 from ninjafix.config import load_policy
 from ninjafix.machine.machine import Machine
 from ninjafix.model.advice import render
-from ninjafix.model.errors import NinjafixError
+from ninjafix.model.errors import NinjafixError, StoreError
 from ninjafix.model.versions import parse_version
-from ninjafix.toolchain import fetch
+from ninjafix.system.text import plural
+from ninjafix.toolchain import ownership
 from ninjafix.toolchain.choose import choose_toolchain
 from ninjafix.toolchain.install import cuda_download, gcc_download
 from ninjafix.toolchain.provide import COMPILER, TOOLKIT, provide_toolchain
-from ninjafix.workflows.toolchains import list_toolchains
+from ninjafix.workflows.toolchains import ToolchainReport, list_toolchains
 
 
 @click.group()
@@ -51,7 +52,8 @@ def install(cuda: str | None, gcc: int | None, gpu: tuple[str, ...], python: str
     policy = load_policy({"gpu": gpu})
     machine = Machine(python, policy, downloads=downloads_for(True, python, ""))
     wanted = [cuda_download(_cuda_versions(cuda))] if cuda else []
-    wanted += [gcc_download(gcc)] if gcc else []
+    if gcc:
+        wanted.append(gcc_download(gcc))
     if not (wanted or machine.torch):
         raise NinjafixError(
             f"{machine.python.executable} has no torch", "Name a version: --cuda 12.4"
@@ -82,7 +84,7 @@ def _cuda_versions(text: str) -> list[tuple[int, ...]]:
 @click.option("--cuda", metavar="12.4", help="This CUDA toolkit.")
 @click.option("--gcc", metavar="12", help="This g++.")
 @click.option("--all", "everything", is_flag=True, help="All of them.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask about one that is in use.")
+@click.option("-y", "--yes", is_flag=True, help="Remove one that is in use, without asking.")
 @options.python
 def remove(
     names: tuple[str, ...],
@@ -94,16 +96,45 @@ def remove(
 ) -> None:
     """Delete toolchains, by the NAMES that `toolchain list` shows."""
     found = {report.name: report for report in list_toolchains(Machine(python))}
-    wanted = [*map(str.lower, names), *[f"cuda-{cuda}"] * bool(cuda), *[f"gcc-{gcc}"] * bool(gcc)]
+    wanted = [name.lower() for name in names]
+    if cuda:
+        wanted.append(f"cuda-{cuda}")
+    if gcc:
+        wanted.append(f"gcc-{gcc}")
     if bool(wanted) == everything:
         raise click.UsageError("Name what to remove, or give --all.")
-    for name in (name for name in wanted if name not in found):
-        raise NinjafixError(f"{name} is not installed", f"Installed: {', '.join(found) or 'none'}")
-    for report in (found[name] for name in dict.fromkeys(wanted or found)):
-        for user in report.used_by:
-            echo(f"warning: {user} uses {report.name}, and may not load without it.", err=True)
-        if not (report.used_by and sys.stdin.isatty() and not yes) or click.confirm(
-            "Remove it?", err=True
-        ):
-            fetch.remove(Path(report.path), notify)
-            echo(f"Removed {report.name}.")
+    # Every reason to refuse comes before the first deletion.
+    chosen = []
+    for name in dict.fromkeys(wanted or found):
+        if name not in found:
+            installed = ", ".join(found) or "none"
+            raise NinjafixError(f"{name} is not installed", f"Installed: {installed}")
+        try:
+            ownership.require_ours(Path(found[name].path))
+        except StoreError as error:
+            if not everything:
+                raise
+            echo(f"warning: {error}, so it is kept.", err=True)
+            continue
+        if _may_remove(found[name], yes):
+            chosen.append(found[name])
+    for report in chosen:
+        kept = ownership.remove(Path(report.path), notify)
+        echo(f"Removed {report.name}.")
+        if kept:
+            example = kept[0].relative_to(report.path)
+            count = plural(len(kept), "added or changed file")
+            echo(f"Kept in {report.path}: {count}, such as {example}")
+
+
+def _may_remove(report: ToolchainReport, yes: bool) -> bool:
+    for user in report.used_by:
+        echo(f"warning: {user} uses {report.name}, and may not load without it.", err=True)
+    if yes or not report.used_by:
+        return True
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise NinjafixError(
+            f"{report.name} is in use, and there is no terminal to ask on",
+            "Nothing was removed. To remove it anyway, add --yes.",
+        )
+    return click.confirm(f"Remove {report.name}?", err=True)

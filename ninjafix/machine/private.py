@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ninjafix.system.files import user_dir
 
-MARKER = "ninjafix.json"  # written last, so a folder without it is incomplete
+MARKER = "ninjafix.json"  # a folder without it is not a download of ours
 
 
 def store() -> Path:
@@ -14,5 +14,5 @@ def store() -> Path:
 
 
 def private_prefixes(pattern: str = "*") -> list[Path]:
-    """Return the complete ones whose names match, such as `cuda-12.4` for `cuda-*`."""
+    """Return those whose names match, such as `cuda-12.4` for `cuda-*`."""
     return sorted((marker.parent for marker in store().glob(f"{pattern}/{MARKER}")), reverse=True)

@@ -5,29 +5,29 @@ from __future__ import annotations
 import json
 import os
 import re
-import shlex
-import shutil
 import sys
 from pathlib import Path
-from typing import Callable
+from typing import Callable, NamedTuple
 
-from ninjafix.builds.lock import Lock
-from ninjafix.machine.private import MARKER, private_prefixes, store
+from ninjafix.machine.private import private_prefixes, store
 from ninjafix.machine.python import Python
 from ninjafix.model.advice import conda_command
 from ninjafix.model.errors import DownloadError
 from ninjafix.model.remedies import Argv, CondaInstall, Installers, InstallToolchain
 from ninjafix.model.versions import parse_version
 from ninjafix.packages.installer import install_into
-from ninjafix.system.files import atomic_write, make_dirs, user_dir, write_file
+from ninjafix.system.files import read_text, user_dir, write_file
 from ninjafix.system.process import Output, run_to_end
 from ninjafix.system.text import encode
 from ninjafix.system.wrappers import BYPASS
-from ninjafix.toolchain import conda_settings, rattler_script
+from ninjafix.toolchain import layout, ownership, rattler_script
+from ninjafix.toolchain.conda_settings import DEFAULT_ALIAS, CondaSettings, read_settings
 from ninjafix.toolchain.install import installers_for
 
 _RATTLER = "py-rattler>=0.30,<0.31"  # its interface changes between minor releases
 _CONDA_HAS_NONE = re.compile(r"does not exist|nothing provides|PackagesNotFound|not installable")
+# conda and mamba follow the cause of a failure with lines of general advice.
+_CAUSE = re.compile(r"^\w+Error:|Transfer finalized|Download error|^critical .*[^:]$")
 
 
 class Fetcher:
@@ -39,110 +39,157 @@ class Fetcher:
         notify: Callable[[str], None],
         progress: Callable[[str, int, int], None],
     ) -> None:
-        self.python, self.notify, self.progress = python, notify, progress
+        self.python = python
+        self.notify = notify
+        self.progress = progress
 
     def install(self, remedy: InstallToolchain) -> bool:
         """Return False if one of the choices is installed already."""
-        if any(private_prefixes(name) for name, _ in remedy.choices):
+        if _is_installed(remedy):
             return False
-        make_dirs(store())
-        with store_lock().held(False, self.notify):
-            _remove_incomplete()
+        settings = read_settings()
+        with ownership.changing_store(self.notify) as work:
             # Another process may have installed it while we waited for the lock.
-            if not any(
-                private_prefixes(name) or self._fetch(name, specs) for name, specs in remedy.choices
-            ):
-                raise DownloadError(
-                    f"{conda_settings.channel()} has no {remedy.what} for this system"
-                )
-        return True
+            if _is_installed(remedy):
+                return True
+            downloader = self._downloader(settings, work)
+            for name, specs in remedy.choices:
+                if _fetch(downloader, store() / name, specs):
+                    return True
+        raise DownloadError(f"{settings.channel.public_url} has no {remedy.what} for this system")
 
-    def _fetch(self, name: str, specs: Argv) -> bool:
-        """Return False if the channel does not have these packages."""
-        prefix = store() / name
+    def _downloader(self, settings: CondaSettings, work: Path) -> _Rattler | _Conda:
         try:
-            output = self._run(name, prefix, specs)
-            if output.status == rattler_script.NO_SOLUTION or (
-                output.status and _CONDA_HAS_NONE.search(output.text)
-            ):
-                return False
-            if output.status:
-                raise _download_error(name, output.text)
-            arrange(prefix)
-            write_file(prefix / MARKER, json.dumps({"format": 1, "packages": specs}).encode())
-            return True
-        finally:
-            _remove_incomplete()
-
-    def _run(self, name: str, prefix: Path, specs: Argv) -> Output:
-        env = {**os.environ, **conda_settings.network_variables(), BYPASS: "1"}
-        conda, size = installers_for(sys.executable).conda, [0]
-
-        def show(line: str) -> None:
-            word, _, number = line.strip().partition(" ")
-            if word == "size" and number.isdecimal():
-                size[0] = int(number)
-                self.notify(f"Downloading {name} ({size[0] / 1e6:.0f} MB) into {prefix}")
-            elif word == "progress" and number.isdecimal():
-                self.progress(name, int(number), size[0])
-
-        try:
-            python, folder = self._rattler()
-        except DownloadError:
+            python = self._python_with_rattler(work)
+        except DownloadError as error:
+            conda = installers_for(sys.executable).conda
             if not conda:
-                raise
-            self.notify(f"Downloading {name} into {prefix}, with {conda}")
-            create = CondaInstall("", specs, Installers(conda=conda), str(prefix), create=True)
-            return run_to_end(conda_command(create), env)
-        folders = (user_dir("cache") / "conda", store() / ".downloads", prefix)
-        argv = [
-            python,
-            "-S",
-            rattler_script.__file__,
-            conda_settings.channel(),
-            *map(str, folders),
-            *specs,
-        ]
-        return run_to_end(argv, {**env, "PYTHONPATH": str(folder), "PYTHONSAFEPATH": "1"}, show)
+                raise DownloadError(settings.without_secrets(str(error))) from None
+            return _Conda(conda, settings, work, self.notify)
+        return _Rattler(python, settings, work, self.notify, self.progress)
 
-    def _rattler(self) -> tuple[str, Path]:
-        """Return a Python that can run py-rattler, and the folder that has it. Installs it once."""
+    def _python_with_rattler(self, work: Path) -> str:
+        """Return a Python that can run py-rattler, which is installed the first time."""
         pythons = [sys.executable] if sys.version_info >= (3, 10) else []
-        pythons += [self.python().executable] * (parse_version(self.python().version) >= (3, 10))
-        folder = user_dir("data") / re.sub(r"\W+", "-", _RATTLER)
+        if parse_version(self.python().version) >= (3, 10):
+            pythons.append(self.python().executable)
         error = DownloadError(
             "downloading needs Python 3.10 or newer, or micromamba, mamba or conda"
         )
         for python in pythons:
             try:
-                if not folder.is_dir():
+                if not rattler_folder().is_dir():
                     self.notify("Installing py-rattler, the library that downloads conda packages.")
-                    install_into(store() / ".rattler", [_RATTLER], installers_for(python), ())
-                    (store() / ".rattler").rename(folder)
-                return python, folder
+                    install_into(work / "rattler", [_RATTLER], installers_for(python), ())
+                    (work / "rattler").rename(rattler_folder())
+                return python
             except DownloadError as failure:
                 error = failure
         raise error
 
 
-def store_lock() -> Lock:
-    return Lock(store() / "lock", is_a_file=False)
+class _Rattler(NamedTuple):
+    python: str
+    settings: CondaSettings
+    work: Path
+    notify: Callable[[str], None]
+    progress: Callable[[str, int, int], None]
+
+    def download(self, specs: Argv, folder: Path, prefix: Path) -> Output:
+        size = 0
+
+        def show(line: str) -> None:
+            nonlocal size
+            word, _, number = line.strip().partition(" ")
+            if word == "size" and number.isdecimal():
+                size = int(number)
+                self.notify(f"Downloading {prefix.name} ({size / 1e6:.0f} MB) into {prefix}")
+            elif word == "progress" and number.isdecimal():
+                self.progress(prefix.name, int(number), size)
+
+        channel = self.settings.channel
+        request = rattler_script.Request(
+            channel=channel.public_url,
+            url_with_token=channel.url_without_login,
+            login=channel.login,
+            specs=specs,
+            cache=str(user_dir("cache") / "conda"),
+            downloads=str(self.work / "packages"),
+            folder=str(folder),
+            prefix=str(prefix),
+        )
+        env = _environment(self.settings, specs)
+        env[rattler_script.REQUEST] = json.dumps(request)
+        env.update(PYTHONPATH=str(rattler_folder()), PYTHONSAFEPATH="1")
+        return run_to_end([self.python, "-S", rattler_script.__file__], env, show)
 
 
-def remove(prefix: Path, notify: Callable[[str], None]) -> None:
-    with store_lock().held(False, notify):
-        (prefix / MARKER).unlink()
-        _remove_incomplete()
+class _Conda(NamedTuple):
+    """The user's micromamba, mamba or conda."""
+
+    program: str
+    settings: CondaSettings
+    work: Path
+    notify: Callable[[str], None]
+
+    def download(self, specs: Argv, folder: Path, prefix: Path) -> Output:
+        self.notify(f"Downloading {prefix.name} into {prefix}, with {self.program}")
+        env = _environment(self.settings, specs)
+        # Its package cache records each URL, so it gets one that is deleted afterwards.
+        env["CONDA_PKGS_DIRS"] = str(self.work / "packages")
+        env["CONDA_REGISTER_ENVS"] = "false"
+        alias = self.settings.channel.alias
+        if alias != DEFAULT_ALIAS:
+            env.update(CONDA_CHANNEL_ALIAS=alias, MAMBA_CHANNEL_ALIAS=alias)
+        folder = folder.resolve()  # as mamba does, before it writes the path into files
+        create = CondaInstall("", specs, Installers(conda=self.program), str(folder), create=True)
+        output = run_to_end(conda_command(create), env)
+        if output.status and _CONDA_HAS_NONE.search(output.text):
+            return Output(rattler_script.NO_SOLUTION, output.text)
+        if output.status:
+            return Output(1, output.text)
+        layout.relocate(folder, prefix.resolve())
+        for record in folder.glob("conda-meta/*"):
+            text = self.settings.without_secrets(read_text(record, -1))
+            write_file(record, encode(text), durable=False)
+        return output
 
 
-def _remove_incomplete() -> None:
-    for folder in store().iterdir():
-        if folder.is_dir() and not (folder / MARKER).exists():
-            shutil.rmtree(folder, ignore_errors=True)
+def rattler_folder() -> Path:
+    return user_dir("data") / re.sub(r"\W+", "-", _RATTLER)
 
 
-def _download_error(name: str, text: str) -> DownloadError:
-    detail = text.strip().rpartition("\n")[2][-400:]
+def _is_installed(remedy: InstallToolchain) -> bool:
+    return any(private_prefixes(name) for name, _ in remedy.choices)
+
+
+def _fetch(downloader: _Rattler | _Conda, prefix: Path, specs: Argv) -> bool:
+    """Return False if the channel does not have these packages."""
+    ownership.require_free(prefix)
+    folder = downloader.work / "new" / prefix.name
+    output = downloader.download(specs, folder, prefix)
+    if output.status == rattler_script.NO_SOLUTION:
+        return False
+    if output.status:
+        raise _download_error(prefix.name, output.text, downloader.settings)
+    layout.add_usual_names(folder, prefix)
+    ownership.add(folder, prefix, specs)
+    return True
+
+
+def _environment(settings: CondaSettings, specs: Argv) -> dict[str, str]:
+    env = {**os.environ, **settings.variables, BYPASS: "1"}
+    # Compiling needs no driver, so the solver is told of one that runs this CUDA.
+    cuda = re.search(r"cuda-version=(\d+)", " ".join(specs))
+    if cuda:
+        env["CONDA_OVERRIDE_CUDA"] = f"{cuda[1]}.99"
+    return env
+
+
+def _download_error(name: str, output: str, settings: CondaSettings) -> DownloadError:
+    text = settings.without_secrets(output)
+    lines = text.strip().splitlines() or ["no output"]
+    detail = next(filter(_CAUSE.search, lines), lines[-1]).strip()[-400:]
     if re.search(r"(?i)no space left|quota exceeded", text):
         tip = "Free some space, or set XDG_DATA_HOME to a folder on a larger disk."
         return DownloadError(f"cannot install {name}: the disk of {store()} is full", tip)
@@ -154,21 +201,6 @@ def _download_error(name: str, text: str) -> DownloadError:
         "Check the network, HTTPS_PROXY, SSL_CERT_FILE and channel_alias in ~/.condarc. For a "
         "machine with no network, run `ninjafix toolchain install` where your home is shared."
     )
-    return DownloadError(f"cannot download {name} from {conda_settings.channel()}: {detail}", tip)
-
-
-def arrange(prefix: Path) -> None:
-    """Add the usual names: NVIDIA's layout for a toolkit, and `gcc` and `g++` for a compiler."""
-    for target in prefix.glob("targets/*"):
-        for usual, real in (("include", "include"), ("lib64", "lib")):
-            if (target / real).is_dir() and not os.path.lexists(prefix / usual):
-                (prefix / usual).symlink_to((target / real).relative_to(prefix))
-    for library in prefix.glob("Library/lib/*.lib"):  # torch looks only in lib/x64 on Windows
-        make_dirs(library.parent / "x64")
-        shutil.copyfile(library, library.parent / "x64" / library.name)
-    for compiler in prefix.glob("bin/*-conda-linux-gnu-g++"):
-        for name, real in (("g++", "g++"), ("c++", "g++"), ("gcc", "gcc"), ("cc", "gcc")):
-            # conda's gcc skips /usr/include, where Debian keeps some of Python's headers.
-            program = shlex.quote(str(compiler)[: -len("g++")] + real)
-            with atomic_write(prefix / "bin" / name, mode=0o755) as file:
-                file.write(encode(f'#!/bin/sh\nexec {program} -idirafter /usr/include "$@"\n'))
+    return DownloadError(
+        f"cannot download {name} from {settings.channel.public_url}: {detail}", tip
+    )

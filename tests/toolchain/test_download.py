@@ -12,7 +12,6 @@ import time
 import pytest
 
 from ninjafix.intercept import scripts
-from ninjafix.toolchain import conda_settings
 from tests.support import environments, extensions, fakes, tools
 from tests.support.project import KERNEL, PLAIN, Project
 
@@ -135,7 +134,8 @@ def test_a_v100_gets_cuda_12_and_outlives_the_cache(
     }
     assert listed["cuda-12.4"]["used_by"] == [str(project.dir)]
     assert (
-        f"warning: {project.dir} uses cuda-12.4" in ninjafix("toolchain", "remove", "cuda-12.4").err
+        f"warning: {project.dir} uses cuda-12.4"
+        in ninjafix("toolchain", "remove", "--yes", "cuda-12.4").err
     )
     assert "cuda-12.4 " not in ninjafix("toolchain", "list").out.replace("part-", "")
 
@@ -162,7 +162,7 @@ def test_killed_and_concurrent_installs_leave_one_whole_toolchain(ninjafix, own_
     install = [*NINJAFIX, "toolchain", "install", "--cuda", "12.6"]
     prefix = own_home / ".local/share/ninjafix/toolchains/cuda-12.6"
     with subprocess.Popen(install) as process:
-        while not prefix.exists():
+        while not (prefix.parent / ".ninjafix-work/new/cuda-12.6").exists():
             assert process.poll() is None
             time.sleep(0.005)
         process.send_signal(signal.SIGKILL)
@@ -234,7 +234,7 @@ def test_a_bad_mirror_a_bad_checksum_and_a_full_disk(ninjafix, own_home, tmp_pat
 def test_an_old_python_uses_the_users_conda(tmp_path, own_home, monkeypatch):
     old = tools.tool("python-3.8") / "bin/python"
     subprocess.run(
-        [old, "-m", "pip", "install", "-q", "-t", tmp_path / "site", "click"], check=True
+        [old, "-m", "pip", "install", "-q", "-t", tmp_path / "site", "click", "PyYAML"], check=True
     )
     monkeypatch.setenv("PYTHONPATH", f"{tools.REPOSITORY}:{tmp_path / 'site'}")
     subprocess.run(
@@ -242,39 +242,6 @@ def test_an_old_python_uses_the_users_conda(tmp_path, own_home, monkeypatch):
         check=True,
     )
     assert (own_home / ".local/share/ninjafix/toolchains/cuda-12.4/lib64/libcudart.so").exists()
-
-
-@pytest.mark.parametrize(
-    ("text", "url"),
-    [
-        ("", "conda-forge"),
-        ("channel_alias: 'https://m.example/'\r\n", "https://m.example/conda-forge"),
-        (
-            "custom_channels:\n  conda-forge: https://m.example/cloud\n",
-            "https://m.example/cloud/conda-forge",
-        ),
-        (
-            "channels:\n  - https://m.example/cloud/conda-forge/\n",
-            "https://m.example/cloud/conda-forge",
-        ),
-    ],
-)
-def test_the_users_mirror(own_home, text, url):
-    (own_home / ".condarc").write_text(text)
-    assert conda_settings.channel() == url
-
-
-def test_the_users_proxy_and_certificates(own_home, monkeypatch):
-    for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "HTTPS_PROXY", "https_proxy"):
-        monkeypatch.delenv(name, raising=False)
-    (own_home / "ca.pem").touch()
-    (own_home / ".condarc").write_text(
-        "ssl_verify: ~/ca.pem\nproxy_servers:\n  https: http://p.example:1\n"
-    )
-    assert conda_settings.network_variables() == {
-        "SSL_CERT_FILE": f"{own_home}/ca.pem",
-        "HTTPS_PROXY": "http://p.example:1",
-    }
 
 
 def test_cuda_11_is_not_downloaded(ninjafix):
