@@ -11,9 +11,10 @@ from ninjafix.cli.progress import downloads_for
 from ninjafix.intercept.commands import PACKAGE
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import RunOptions
+from ninjafix.intercept.this_shell import build_variables, restore_shell_variables, tool_folders
 from ninjafix.machine.python import find_python
 from ninjafix.model.policy import Policy
-from ninjafix.packages.saved_settings import save_settings, saved_files, saved_variables
+from ninjafix.packages.saved_settings import save_settings, saved_files
 from ninjafix.system.platform import CMD, POWERSHELL, SH, SHELL, WINDOWS
 from ninjafix.system.shell import assignment
 from ninjafix.system.text import encode
@@ -59,29 +60,25 @@ def env(
             file.unlink()
         notify(f"removed {files[0]}" if files else "no settings were saved")
         return
-    if save:  # they are in our own variables if ninjafix runs in that environment
-        for name, value in (
-            item
-            for file in saved_files(find_python(python))
-            for item in saved_variables(file).items()
-        ):
-            if os.environ.get(name) == value:
-                del os.environ[name]
+    if save:
+        restore_shell_variables(find_python(python))
     kind = RunOptions(PACKAGE if install else None, download, is_saved=save)
-    fetch = [TOOLKIT, COMPILER] * (download or install or save)
+    fetch = [TOOLKIT, COMPILER] if download or install or save else []
     session = Session(
         policy, python, kind, downloads=downloads_for(download, python, "env"), fetch=fetch
     )
     for message in session.messages + session.clear_stale_locks():
         notify(message)
     if save:
-        variables = {name: value for name, value in session.variables.items() if name != "MAX_JOBS"}
-        file = save_settings(session.machine.python, variables, session.path)
+        variables = {**build_variables(), **session.variables}
+        variables.pop("MAX_JOBS", None)  # it depends on the memory that is free now
+        path = list(dict.fromkeys([*session.path, *tool_folders(session.machine)]))
+        file = save_settings(session.machine.python, variables, path)
         notify(f"saved in {file}. Restart running programs.")
         return
     if not install:
         notify("for pip, setup.py or make in this shell, use: ninjafix env --install")
-    export = "export " * (shell == SH)
+    export = "export " if shell == SH else ""
     lines = [assignment(name, value, shell) for name, value in session.variables.items()]
     lines.append(assignment("PATH", os.pathsep.join(session.path), shell, "first"))
     if shell == CMD:  # `for /f` does not expand %PATH% in the lines that it runs

@@ -16,9 +16,12 @@ from ninjafix.system.files import is_within, read_text, write_file
 _FILE = "ninjafix-env.pth"
 _HEADER = "# Written by `ninjafix env --save`. To remove it: ninjafix env --forget\n# "
 # Python runs this at each start. It needs no ninjafix, and skips deleted paths.
-_CODE = """import os
+# A value may be a list of paths, or a command. `env --save` reads `sys._ninjafix_environ`.
+_CODE = """import os, sys
+vars(sys).setdefault("_ninjafix_environ", dict(os.environ))
 for name, value in {variables!a}:
-    if not os.path.isabs(value) or os.path.exists(value):
+    paths = [value, value.split(" ")[0], *value.split(os.pathsep)]
+    if not os.path.isabs(value) or any(map(os.path.exists, paths)):
         os.environ.setdefault(name, value)
 for folder in {path!a}:
     if os.path.isdir(folder) and folder not in os.get_exec_path():
