@@ -152,11 +152,12 @@ def _search_path() -> Iterator[Path]:
     for folder in (*(f"{config}/conda" for config in configs), f"{home}/.conda"):
         yield from _places_in(folder, ".condarc", "condarc", "condarc.d")
     yield Path(home, ".condarc")
+    active = os.environ.get("CONDA_PREFIX")
+    yield from _places_in(active, ".condarc", "condarc", "condarc.d")
     for folder in (f"{configs[0]}/mamba", f"{home}/.mamba"):
         yield from _places_in(folder, ".mambarc", "mambarc", "mambarc.d")
     yield Path(home, ".mambarc")
-    active = os.environ.get("CONDA_PREFIX")
-    yield from _places_in(active, ".condarc", "condarc", "condarc.d", ".mambarc")
+    yield from _places_in(active, ".mambarc")
     for name in ("CONDARC", "MAMBARC"):
         if os.environ.get(name):
             yield Path(os.path.expanduser(os.environ[name]))

@@ -15,9 +15,9 @@ FILES = [
     ".conda/.condarc",
     ".conda/condarc",
     ".condarc",
-    ".mambarc",
     "active/.condarc",
     "active/condarc.d/a.yml",
+    ".mambarc",
     "named.yml",
 ]
 
