@@ -121,7 +121,7 @@ class Backup:
             return ""
         if self._was_reinstalled(self.name):
             self._give_way()
-            return f"Left {self.name} as it is: it has been reinstalled or removed since"
+            return f"Left {self.name} as you have since installed or removed it"
         if self.state == FINISHING and self._has_new_code():
             self._finish()
             return f"Finished replacing {self.name}"
@@ -191,7 +191,7 @@ class Backup:
             if change.old == change.new != "" and os.path.lexists(path):
                 continue  # the swap did not touch it, so an edit stays
             now, saved = state_of(path), state_of(copy)
-            if now == saved:
+            if now == saved or (now == change.old and change.is_metadata):
                 continue
             if now not in ("", change.new) and not change.is_cache:
                 self._keep(change.path)
@@ -382,4 +382,6 @@ def _remove(path: Path) -> None:
 def _prune(folders: Iterable[Path]) -> None:
     for folder in sorted(folders, reverse=True):
         with contextlib.suppress(OSError):
+            if folder.suffix == ".dist-info" and os.listdir(folder) == ["REQUESTED"]:
+                os.unlink(folder / "REQUESTED")  # see `state_of`
             os.rmdir(folder)

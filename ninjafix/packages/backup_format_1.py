@@ -84,7 +84,7 @@ def _fingerprint(package: Distribution) -> str:
 def _files_of(package: Distribution, site: Path, project: str) -> Iterator[tuple[str, str]]:
     for name in package.listed_files:
         if may_write(site, project, name):
-            yield name, package.record[name] or hash_of(site / name)
+            yield name, package.record[name] or state_of(site / name)
     if package.is_editable:
         yield from ((str(path), hash_of(path)) for path in package.binaries)
 
@@ -96,4 +96,4 @@ def _unfinished(stored: Mapping[str, Any], site: Path, known: set[str]) -> Itera
             for path in filter(Path.is_file, info.rglob("*")):
                 name = path.relative_to(site).as_posix()
                 if name not in known:
-                    yield Change(name, "", hash_of(path), canonical_name(stored["name"]))
+                    yield Change(name, "", state_of(path), canonical_name(stored["name"]))

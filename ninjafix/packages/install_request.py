@@ -123,7 +123,8 @@ class InstallRequest:
 
 def _named_by(line: str) -> str:
     """Return the distribution that a requirement, a wheel or a URL is for."""
-    if re.fullmatch(r"[\w.-]+\s*([\[(<>=!~;@].*|\s--.*|)", line, re.S) and line[-4:] != ".whl":
+    is_file = line.endswith(".whl") and "@" not in line
+    if re.fullmatch(r"[\w.-]+\s*([\[(<>=!~;@].*|\s--.*|)", line, re.S) and not is_file:
         return requirement_name(line)
     named = _NAME_IN_URL.search(line)
     name = next(filter(None, named.groups())) if named else ""

@@ -26,6 +26,13 @@ from ninjafix.system.text import without_passwords
 from ninjafix.system.wrappers import BYPASS
 
 _MAX_LISTED = 400
+_PLAIN_OUTPUT = {
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "PIP_NO_INPUT": "1",
+    "PIP_QUIET": "0",
+    "UV_NO_WRAP": "1",
+}
+_WRONG_HASH = re.compile(r"DO NOT MATCH THE HASHES|Hash mismatch for")
 _NO_MATCH = re.compile(r"No matching distribution|No solution found|ResolutionImpossible")
 _UNREACHABLE = re.compile(
     r"Could not fetch URL (?!\S+ 404 ).*|Failed to fetch.*|.*\b40[13] (Forbidden|Unauthorized).*"
@@ -161,7 +168,7 @@ class Installer:
     @cached_property
     def pip_settings(self) -> dict[str, str]:
         """The settings of `pip install`, from its files and variables."""
-        env = {**os.environ, BYPASS: "1", "PIP_QUIET": "0"}
+        env = {**os.environ, BYPASS: "1", **_PLAIN_OUTPUT}
         text = run_program([*self._pip, "config", "list"], 120, env=env).text
         settings = {}
         for section in ("global", "install", ":env:"):
@@ -191,27 +198,18 @@ class Installer:
             argv += ["--require-hashes", "-r", str(folder / "wanted.txt")]
         else:
             argv += ["--", wanted.requirement]
-        quiet = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_QUIET": "0", "PIP_NO_INPUT": "1"}
-        env = {**os.environ, **quiet, **dict(wanted.where.variables), **variables}
+        env = {**os.environ, **_PLAIN_OUTPUT, **dict(wanted.where.variables), **variables}
         output = self.scratch.run(argv, env)
         shown = re.sub(r"(?m)^ *(Skipping link|Link requires|Found link).*\n", "", output.text)
         self.log += f"$ {without_passwords(shell_line(argv))}\n{shown}\n"
-        return None if output.status else next(laid_out_in(prefix), None), output
+        if wanted.hashes and output.status and _WRONG_HASH.search(output.text):
+            raise DownloadError(
+                f"{wanted.requirement} has changed: its recorded hash does not hold."
+            )
+        return None if output.status else next(_laid_out_in(prefix), None), output
 
 
-def install_into(folder: Path, lines: Sequence[str], using: Installers, options: Argv) -> None:
-    import shutil
-
-    from ninjafix.system.scratch import scratch_space
-
-    with scratch_space() as scratch:
-        package = Installer(using, scratch).wheel(Wanted(lines[0]))
-        if not package:
-            raise DownloadError(f"Cannot install {lines[0]}")
-        shutil.copytree(package.root, folder)
-
-
-def laid_out_in(prefix: Path) -> Iterator[Distribution]:
+def _laid_out_in(prefix: Path) -> Iterator[Distribution]:
     infos = sorted(prefix.glob("**/*-packages/*.dist-info"), key=lambda path: len(path.parts))
     return map(Distribution, infos)
 

@@ -8,8 +8,8 @@ import re
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from ninjafix.packages.distribution import hash_of
-from ninjafix.system.files import is_within
+from ninjafix.packages.distribution import hash_of, record_hash
+from ninjafix.system.files import is_within, read_or_empty
 
 FORMAT = 2
 
@@ -70,7 +70,16 @@ class Journal(NamedTuple):
 
 def state_of(path: Path) -> str:
     """Return a file's hash, a link's target, or "" if there is neither."""
-    return f"link={os.readlink(path)}" if os.path.islink(path) else hash_of(path)
+    if os.path.islink(path):
+        return f"link={os.readlink(path)}"
+    data = read_or_empty(path, 1 << 28) if _is_list(path) else b""
+    # When uv is asked for a package that is there already, it adds this row and sorts the others.
+    rows = sorted(row for row in data.splitlines() if b".dist-info/REQUESTED," not in row)
+    return record_hash(b"\n".join(rows)) if rows else hash_of(path)
+
+
+def _is_list(path: Path) -> bool:
+    return path.name == "RECORD" and path.parent.suffix == ".dist-info"
 
 
 def environment_of(site: Path) -> Path:

@@ -172,4 +172,4 @@ def _journal(site: Path, old: Distribution, checkout: str, changes: list[Change]
 def identity(package: Distribution) -> str:
     """Return text that changes when the package is installed again or rebuilt."""
     files = [package.info / "RECORD", *sorted(package.binaries)]
-    return json.dumps([str(package.info), *map(hash_of, files)])
+    return json.dumps([str(package.info), *map(state_of, files)])

@@ -5,20 +5,21 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 from typing import Callable, NamedTuple
 
 from ninjafix.machine.private import private_prefixes, store
-from ninjafix.machine.python import Python
+from ninjafix.machine.python import Python, find_python
 from ninjafix.model.advice import conda_command
-from ninjafix.model.errors import DownloadError
+from ninjafix.model.errors import DownloadError, NinjafixError, PackageError
 from ninjafix.model.remedies import Argv, CondaInstall, Installers, InstallToolchain
 from ninjafix.model.versions import parse_version
-from ninjafix.packages.installer import install_into
+from ninjafix.packages.installer import Installer, Wanted, working_installer
 from ninjafix.system.files import read_text, user_dir, write_file
 from ninjafix.system.process import Output
-from ninjafix.system.scratch import run_to_end
+from ninjafix.system.scratch import run_to_end, scratch_space
 from ninjafix.system.text import encode
 from ninjafix.system.wrappers import BYPASS
 from ninjafix.toolchain import layout, ownership, rattler_script
@@ -71,22 +72,29 @@ class Fetcher:
 
     def _python_with_rattler(self, work: Path) -> str:
         """Return a Python that can run py-rattler, which is installed the first time."""
-        pythons = [sys.executable] if sys.version_info >= (3, 10) else []
-        if parse_version(self.python().version) >= (3, 10):
-            pythons.append(self.python().executable)
-        error = DownloadError(
+        pythons = [find_python(sys.executable), self.python()]
+        error: NinjafixError = DownloadError(
             "downloading needs Python 3.10 or newer, or micromamba, mamba or conda"
         )
-        for python in pythons:
+        for python in (each for each in pythons if parse_version(each.version) >= (3, 10)):
             try:
                 if not rattler_folder().is_dir():
                     self.notify("Installing py-rattler, the library that downloads conda packages.")
-                    install_into(work / "rattler", [_RATTLER], installers_for(python), ())
-                    (work / "rattler").rename(rattler_folder())
-                return python
-            except DownloadError as failure:
+                    _install_rattler(python, work / "rattler")
+                return python.executable
+            except (DownloadError, PackageError) as failure:
                 error = failure
-        raise error
+        raise DownloadError(str(error))
+
+
+def _install_rattler(python: Python, draft: Path) -> None:
+    using = working_installer(installers_for(python.executable), python)
+    with scratch_space() as scratch:
+        package = Installer(using, scratch).wheel(Wanted(_RATTLER))
+        if not package:
+            raise DownloadError(f"your package index has no {_RATTLER} for this system")
+        shutil.copytree(package.root, draft)
+    draft.rename(rattler_folder())
 
 
 class _Rattler(NamedTuple):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import environments, tools
+from tests.support import environments
 from tests.support.forked import CRASHED, NO_FAULT_LEFT, finish, inject, start
 from tests.support.project import snapshot
 
@@ -33,16 +33,8 @@ class Bench:
             settings = Path(os.environ["HOME"], ".config/uv/uv.toml")
             settings.parent.mkdir(parents=True)
             settings.write_text(f"no-index = true\nfind-links = ['{root / 'index'}']\n")
-        self.env, self.said, self.saved = env, root / "said", root / "saved"
-        torch, pip = root / "shared/torch", root / "shared/pip"
-        (torch / "lib").mkdir(parents=True)
-        for name in ("version.py", "lib/libc10.so"):
-            (torch / name).symlink_to(tools.torch_dir() / name)
-        (torch / "__init__.py").write_text(
-            "import ctypes; ctypes.CDLL(__path__[0] + '/lib/libc10.so')"
-        )
-        pip.symlink_to(tools.torch_dir().with_name("pip"))
-        (env.site / "shared.pth").write_text(str(torch.parent))
+        self.env = env.lighten(root / "shared")
+        self.said, self.saved = root / "said", root / "saved"
 
         def files(kind):
             return {
@@ -51,6 +43,7 @@ class Bench:
             }
 
         env.unpack("ops", files("stale"))
+        environments.wheel(root / "index", "ops", files("stale"))
         environments.wheel(root / "index", "ops", files("good"), "2.0")
         shutil.copytree(env.site, self.saved)
         self.old = self.files()
@@ -59,9 +52,9 @@ class Bench:
         assert env.works()
 
     def files(self):
-        """A .pyc file holds the time of its install, and RECORD is compared by its paths."""
+        """A .pyc file holds the time of its install, and each swap has its own mark in RECORD."""
         return {
-            name: None if name.endswith("RECORD") else value
+            name: None if name.endswith(("RECORD", "ninjafix-swap")) else value
             for name, value in snapshot(self.env.site, times=False).items()
             if not name.startswith(".ninjafix/")
             and name != ".ninjafix"
@@ -102,19 +95,19 @@ def test_random_kills(env, binaries, tmp_path, installer):
     pid, started = bench.start_replacing(), time.monotonic()
     finish(pid)
     duration, kills, half_replaced = time.monotonic() - started, 0, 0
-    old = bench.env.site / "ops-1.0.dist-info"
+    old = bench.env.site / "ops/stale0.py"
     while kills < KILLS // 2 or not half_replaced:
         pid = bench.start_replacing()
         if kills < KILLS // 2:
             time.sleep(chance.uniform(0, duration))
         else:  # chance has missed the worst moment
             while old.exists():
-                time.sleep(0.001)
+                pass
         os.kill(pid, signal.SIGKILL)
         kills += finish(pid) == -signal.SIGKILL
         half_replaced += not old.exists()
         bench.check()
-    print(f"{kills} kills, {half_replaced} of them after the old package was removed")
+    print(f"{kills} kills, {half_replaced} of them after the first old file was removed")
 
 
 @pytest.mark.parametrize("kind", ["kill", "full disk"])
@@ -137,7 +130,7 @@ def test_a_disk_that_really_fills(env, binaries, tmp_path, installer):
     bench, outcomes = Bench(env, binaries, tmp_path, installer == "uv", 20), []
     script = """mount -t tmpfs -o size=$1 none "$2" && cp -a "$3/." "$2" || exit 99
         size=$1 site=$2 after=$4; shift 4; "$@"; status=$?; cp -a "$site" "$after"; exit $status"""
-    for kilobytes in range(240, 1000, 80):
+    for kilobytes in range(200, 1000, 60):
         paths = [env.site, bench.saved, tmp_path / "after"]
         argv = [f"{kilobytes}k", *paths, sys.executable, "-m", "ninjafix", *FIX]
         done = subprocess.run(

@@ -32,6 +32,14 @@ def test_revert_leaves_what_the_user_added_or_edited(ninjafix, stale):
     assert (stale.site / "ops/old.py").exists() and not (stale.site / "ops/new.py").exists()
 
 
+def test_asking_uv_for_the_package_again_is_no_reinstall(ninjafix, stale):
+    before = stale.files()
+    ninjafix(*FIX)
+    stale.install("ops")
+    ninjafix("revert", "--all")
+    assert {name: value for name, value in stale.files().items() if name != ".lock"} == before
+
+
 def test_an_edit_in_the_way_stops_revert_and_force_keeps_it(ninjafix, stale):
     before = stale.files()
     ninjafix(*FIX)
@@ -54,7 +62,9 @@ def test_force_restores_over_the_users_own_install(ninjafix, stale, publish):
     stale.install(publish("3.0", files={"core.py": "VALUE = 3", "deep/third.py": "#"}))
     assert "was reinstalled" in ninjafix("revert", "--all", status=2).err
     ninjafix("revert", "--all", "--force")
-    assert {name: value for name, value in stale.files(times=False).items() if name != ".lock"} == before
+    assert {
+        name: value for name, value in stale.files(times=False).items() if name != ".lock"
+    } == before
     assert sorted(os.listdir(stale.site / "ops")) == [
         "_C.so",
         "__init__.py",

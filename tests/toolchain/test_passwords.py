@@ -11,7 +11,7 @@ import pytest
 
 from ninjafix.machine.python import find_python
 from ninjafix.model.errors import DownloadError
-from ninjafix.system.process import run_to_end
+from ninjafix.system.scratch import run_to_end
 from ninjafix.toolchain.conda_settings import read_settings
 from ninjafix.toolchain.fetch import Fetcher
 from ninjafix.toolchain.install import gcc_download
