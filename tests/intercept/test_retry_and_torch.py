@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import subprocess
 
 import pytest
 
@@ -52,7 +53,7 @@ def test_a_cached_wheel_is_built_again_as_the_requirements_file_says(
     monkeypatch.setenv("PIP_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.delenv("PIP_NO_CACHE_DIR", raising=False)
     pip = [*light.pip, "--no-build-isolation", "--require-hashes", "-r", tmp_path / "r.txt"]
-    ninjafix("run", "--", *pip, "-t", tmp_path / "first", env={**os.environ, "STALE": "1"})
+    subprocess.run([*pip, "-t", tmp_path / "first"], env={**os.environ, "STALE": "1"}, check=True)
     srun = fakes.script(tmp_path / "bin/srun", 'shift 2; exec "$@"')
     target = ["--target", tmp_path / "there"] * (place == "target")
     result = ninjafix("run", "--", srun, "-t", "30", *pip, *target, cwd=tmp_path)
