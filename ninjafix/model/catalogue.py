@@ -382,6 +382,11 @@ CATALOGUE: dict[str, Entry] = {
         "Check that the source has another branch for your GPU, or keep that target with --arch.",
         command=("ninjafix", "check"),
     ),
+    "meaning-changed": Entry(
+        "Today's compiler, torch or GPU would make the source compute something else.",
+        "Build it so that it means what it meant for its author, or else change the source.",
+        command=("ninjafix", "check"),
+    ),
     "slow-build": Entry(
         "The build does work that this machine does not need. It is reported only with --fast.",
         "Leave out other GPUs' targets, Python's debug information and unused headers.",

@@ -43,6 +43,7 @@ class Policy(NamedTuple):
     rpaths: tuple[str, ...] = ()
     library_files: tuple[tuple[str, str], ...] = ()  # (cudart, libcudart.so.13)
     shims: tuple[tuple[str, str], ...] = ()  # (source, compatibility header)
+    source_flags: tuple[tuple[str, str], ...] = ()  # (source, flag that goes last)
     light_headers: bool = False  # for sources that use only tensors
     full_headers: tuple[str, ...] = ()  # sources that are exceptions to that
 
@@ -137,7 +138,7 @@ _TYPES: dict[str, Any] = {
     **dict.fromkeys(("std", "max_nvcc_std"), int),
     **{
         key: [(str, str)]
-        for key in ("map_path", "add_flag", "remove_flag", "library_files", "shims")
+        for key in ("map_path", "add_flag", "remove_flag", "library_files", "shims", "source_flags")
     },
     **{key: [(str, int)] for key in ("min_std", "own_std")},
 }

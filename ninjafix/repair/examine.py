@@ -19,7 +19,7 @@ from ninjafix.machine.machine import Machine
 from ninjafix.model.policy import Policy
 from ninjafix.model.targets import sorted_targets
 from ninjafix.repair.request import Report, Request
-from ninjafix.rules.context import DirectoryState
+from ninjafix.rules.directory_state import DirectoryState
 from ninjafix.system.files import is_in_use
 from ninjafix.system.wrappers import real_program
 

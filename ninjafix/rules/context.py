@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Container, Iterator, NamedTuple, Sequence
 
 from ninjafix.command.call import Call, Command, with_nvcc_variables
-from ninjafix.command.flags import GCC, MSVC, NVCC
+from ninjafix.command.flags import GCC, NVCC
 from ninjafix.command.gencode import target_flags, targets_of
 from ninjafix.command.response_files import inlined
 from ninjafix.command.words import apply_edits
@@ -31,10 +31,10 @@ from ninjafix.model.targets import (
     runs_code_for,
     sorted_targets,
 )
-from ninjafix.sources.compat.header_files import flags_and_files, for_msvc
+from ninjafix.rules.directory_state import DirectoryState
 from ninjafix.sources.conditions import feature_test
 from ninjafix.sources.includes import SYSTEM_INCLUDE_DIRS, Include, Unit, unit_of
-from ninjafix.sources.light_headers import light_files, light_folder
+from ninjafix.sources.source_flags import flags_and_headers
 from ninjafix.system.files import read_text
 from ninjafix.system.platform import ninja_path
 from ninjafix.toolchain.choose import ToolchainRequirements
@@ -49,23 +49,6 @@ class Step(NamedTuple):
 class Error(NamedTuple):
     output: str  # the output file of the step that failed; empty if unknown
     symptom: Symptom
-
-
-class DirectoryState(NamedTuple):
-    """What is known about a build directory. A single compiler call has only the defaults."""
-
-    is_built: bool = False  # ninja has no work under the current policy
-    binaries: Sequence[Path] = ()
-    has_old_outputs: bool = False
-    missing_sources: Sequence[str] = ()
-    stale_lock: str = ""  # why the lock is known to be stale
-    doubtful_lock: str = ""  # why it cannot be known whether the lock is stale
-    outdated: str = ""  # why the last repair is no longer in effect
-    same_name: str = ""  # a file of another extension that has this name
-    shared_objects: Sequence[str] = ()  # objects that such an extension builds too
-    no_ninja: bool = False
-    in_use: Sequence[str] = ()  # binaries that a running program keeps from being replaced
-    torch_changed: bool = False  # since the last repair
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,21 +93,13 @@ class BuildContext:
         return Editor(self.policy, move, compat_flags, self._read_response_file)
 
     def compat_headers(self, folder: str) -> tuple[dict[str, list[str]], dict[str, bytes]]:
-        """Return each source's compatibility flags, and the headers to write into `folder`."""
-        flags, files, policy = {}, {}, self.policy
-        for step in self.compile_steps if policy.shims or policy.light_headers else ():
+        """Return each source's own flags, and the headers to write into `folder`."""
+        return flags_and_headers(self._sources(), self.policy, folder, self.windows)
+
+    def _sources(self) -> Iterator[tuple[Call, str, Unit]]:
+        for step in self.compile_steps:
             for source in step.call.sources:
-                shims = [shim for name, shim in policy.shims if name == source]
-                unit = self.unit(step.call, source)
-                flags[source], headers = flags_and_files(shims, folder, unit, self.windows)
-                if step.call.family == MSVC:
-                    flags[source] = for_msvc(flags[source])
-                files.update(headers)
-                may_be_light = policy.light_headers and source not in policy.full_headers
-                if may_be_light and (light := light_folder(unit)):
-                    flags[source].append(f"-I{os.path.join(folder, light)}")
-                    files.update(light_files(light))
-        return flags, files
+                yield step.call, source, self.unit(step.call, source)
 
     @cached_property
     def _with_response_files(self) -> list[str]:

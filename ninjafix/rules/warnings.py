@@ -5,20 +5,19 @@ from __future__ import annotations
 from typing import Iterator
 
 from ninjafix.command.call import Call
-from ninjafix.command.gencode import targets_of
-from ninjafix.model.catalogue import CATALOGUE
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import Manual
 from ninjafix.rules.context import BuildContext
+from ninjafix.rules.dropped_targets import dropped_targets
 from ninjafix.rules.switch_toolkit import describe_mismatch
-from ninjafix.sources.conditions import feature_test, standard_test, target_test
+from ninjafix.sources.standard_tests import standard_test
 from ninjafix.toolchain.choose import major_differs
 
 
 def warnings(context: BuildContext, whole_extension: bool = True) -> list[Finding]:
     found = list(_chosen_toolkit(context))
     for old, new in zip(context.original.steps, context.steps) if context.policy.edits else ():
-        found += _dropped_targets(context, old.call, new.call)
+        found += dropped_targets(context, old.call, new.call)
         found += () if whole_extension else _changed_standard(context, old.call, new.call)
     return list({f.evidence: f._replace(advisory=True) for f in found}.values())
 
@@ -28,20 +27,6 @@ def _chosen_toolkit(context: BuildContext) -> Iterator[Finding]:
     if toolkit and torch and major_differs(toolkit, torch):
         text = "It is used as you asked. Two CUDA runtimes will be loaded, so test the results."
         yield Finding("toolkit-mismatch", describe_mismatch(toolkit, torch), Manual(text))
-
-
-def _dropped_targets(context: BuildContext, old: Call, new: Call) -> Iterator[Finding]:
-    kept = {target.name for target in targets_of(new)}
-    capabilities = {target.capability for target in targets_of(new)}
-    for target in (target for target in targets_of(old) if target.name not in kept):
-        is_gone = target.suffix or target.capability not in capabilities
-        units = context.units(new) if is_gone else []
-        lines = (
-            (target.suffix and feature_test(u)) or target_test(u, target.capability) for u in units
-        )
-        for line in filter(None, lines):
-            message = f"The source has code only for sm_{target.name}, which is no longer built."
-            yield Finding("arch-dropped", message, Manual(CATALOGUE["arch-dropped"].cure), line)
 
 
 def _changed_standard(context: BuildContext, old: Call, new: Call) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Places where a project's code depends on the GPU target or the C++ standard."""
+"""Places where a project's code depends on the GPU target."""
 
 import re
 from typing import Iterator
@@ -9,7 +9,6 @@ from ninjafix.sources.preprocessor import code_of, quote_line
 _TARGET_FEATURE = (
     r"__CUDA_ARCH_(?:FEAT_SM|SPECIFIC__|FAMILY_SPECIFIC__|HAS_FEATURE__)|NV_HAS_FEATURE_SM"
 )
-_STANDARD = r"__cplusplus\s*(?:[<>]|[=!]=)|[<>=]\s*__cplusplus|\b__cpp_\w+"
 # A test that only stops the compile changes no declaration.
 _ONLY_AN_ERROR = re.compile(r".*static_assert|.*\n\s*#\s*error.*\n\s*#\s*endif")
 
@@ -23,11 +22,6 @@ def target_test(unit: Unit, capability: int) -> str:
     """Return a line that tests `__CUDA_ARCH__ ==` this capability, or ""."""
     arch, number = r"__CUDA_ARCH__", rf"\b{capability}0L?\b"
     return next(_lines(unit, rf"{arch}[\s)]*==[\s(]*{number}|{number}[\s)]*==[\s(]*{arch}"), "")
-
-
-def standard_test(unit: Unit) -> str:
-    """Return a line that selects code by the C++ standard, or ""."""
-    return next(_lines(unit, _STANDARD), "")
 
 
 def _lines(unit: Unit, pattern: str) -> Iterator[str]:

@@ -20,7 +20,7 @@ def test_first_finding(name):
 
 
 def test_every_code_has_a_log():
-    only_from_check = {"slow-build"}  # it is no failure, so no log shows it
+    only_from_check = {"slow-build", "meaning-changed"}  # it is no failure, so no log shows it
     assert {code_of(name) for name in LOGS} == {*CATALOGUE, "none"} - only_from_check
 
 

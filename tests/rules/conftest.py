@@ -11,7 +11,8 @@ from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
 from ninjafix.model.remedies import EditCommands
 from ninjafix.repair.failure import errors_in
-from ninjafix.rules.context import BuildContext, DirectoryState
+from ninjafix.rules.context import BuildContext
+from ninjafix.rules.directory_state import DirectoryState
 from ninjafix.system.cache import clear_caches
 from tests.rules.support import expander
 from tests.support import fakes, tools

@@ -10,7 +10,7 @@ import pytest
 
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import EditCommands
-from ninjafix.rules.context import DirectoryState
+from ninjafix.rules.directory_state import DirectoryState
 from tests.support import fakes, tools
 
 

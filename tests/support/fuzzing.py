@@ -145,7 +145,7 @@ def package(data, folder):
     machine.python = Python("python", "3.11.0", str(folder), [str(folder)], [])
     clear_caches()
     check_package(Environment(machine, Policy()), found)
-    origin.built_for_torch(found), found.has_name("ops")
+    origin.built_for_torch(found, machine.python), found.has_name("ops")
     assert not any("\0" in word for word in origin.source_arguments(found))
 
 

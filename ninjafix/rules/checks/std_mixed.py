@@ -6,7 +6,7 @@ import os
 
 from ninjafix.rules import BuildContext, Finding, Findings, Manual, Stage, edit, rule
 from ninjafix.rules.context import Step
-from ninjafix.sources.conditions import standard_test
+from ninjafix.sources.standard_tests import standard_test
 
 CODE = "std-mixed"
 
