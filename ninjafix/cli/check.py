@@ -47,7 +47,8 @@ def _conclude(done: list[Report], paths: tuple[str, ...], flags: list[str]) -> N
     if not done:
         reports.say_none_found()
     elif all(report.ok for report in done):
-        echo(f"No findings in {reports.count(done)}.")
+        kind = "Only warnings" if any(report.findings for report in done) else "No findings"
+        echo(f"{kind} in {reports.count(done)}.")
     if blocked:
         echo(f"{reports.count(blocked)} cannot be repaired until you take the steps above.")
     builds, packages = reports.split(repairable)

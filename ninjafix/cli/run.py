@@ -42,6 +42,8 @@ def run(
 ) -> None:
     """Run COMMAND, repairing each build as it starts.
 
+    It exits as COMMAND does, or with 1 if that succeeds but what it built does not work.
+
     \b
       ninjafix run -- pip install .
       ninjafix run --gpu A100 -- python train.py
@@ -73,5 +75,5 @@ def run(
         except OSError as error:
             notify(f"cannot run {command[0]}: {error.strerror}")
             sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
-    summarise(job, [finding for finding in result.findings if finding.blocks], verbose)
-    exit_with(job.status)
+    works = summarise(job, [finding for finding in result.findings if finding.blocks], verbose)
+    exit_with(job.status or int(not works))

@@ -35,8 +35,8 @@ _SOURCE_CODES = {
 }
 
 
-def summarise(job: CommandJob, causes: list[Finding], verbose: bool) -> None:
-    """`causes` explain a command that failed outside any build."""
+def summarise(job: CommandJob, causes: list[Finding], verbose: bool) -> bool:
+    """Return whether all that was built works. `causes` explain a failure outside any build."""
     session, events, status = job.session, job.events, job.status
     shown = _summaries(job, verbose)
     if shown:
@@ -46,7 +46,7 @@ def summarise(job: CommandJob, causes: list[Finding], verbose: bool) -> None:
     for warning in events.warnings:
         notify(f"warning: {warning}")
     if status < 0 or status > 128:
-        return  # the command was interrupted, so there is no result to report
+        return False  # the command was interrupted, so there is no result to report
     failed = [report for report in shown if not report.ok]
     repaired = [report for report in shown if report.ok and (report.added or report.removed)]
     repaired += [report for report in shown if report.ok and report.action == "replaced"]
@@ -66,10 +66,11 @@ def summarise(job: CommandJob, causes: list[Finding], verbose: bool) -> None:
         notify("the repair is sealed: from now on the command works without ninjafix.")
     if status and not failed:
         _explain_failure(job, causes)
+    return not failed
 
 
 def _say_nothing_repaired(job: CommandJob, shown: list[Report]) -> None:
-    if any(report.unverified and not report.verified for report in shown):
+    if any(report.unverified and not report.verified for report in shown + job.packages):
         notify("nothing was repaired, and the result is not verified.")
     elif job.packages or job.events.manifests:
         builds = plural(len(job.events.manifests), "build")
@@ -151,9 +152,10 @@ def _for_package(
         report.findings += installed.findings
         report.path, report.version = installed.path, installed.version
         report.ok = report.ok and installed.ok
-        report.unverified += installed.unverified
-        loads = [fact for fact in report.verified if not fact.startswith("contains")]
-        report.verified = installed.verified + loads if report.ok and report.verified else []
+        report.notes += installed.notes
+        if report.verified or not report.unverified:  # else it was built against another torch
+            report.unverified = installed.unverified
+            report.verified = installed.verified if report.ok else []
     return report
 
 

@@ -27,7 +27,7 @@ class ProjectFacts(NamedTuple):
     """What is still needed of a project after its installer has deleted the source folder."""
 
     name: str
-    builds_cuda: bool
+    builds_cuda: bool  # it has CUDA extensions, and the user has not turned them off
 
 
 class Events(NamedTuple):
@@ -36,6 +36,7 @@ class Events(NamedTuple):
     warnings: list[str]
     projects: dict[str, ProjectFacts]  # by folder
     cmake_folders: set[Path]
+    cpu_fallbacks: set[str]  # projects whose GPU half was given up
     broken_pin: str  # such as torch==2.5.1, if pip failed because it was held to that
 
 
@@ -64,11 +65,9 @@ def send_report(report: Report, machine: Machine, settings: Settings) -> None:
             print(printable(f"ninjafix: {report.name}: {line}"), file=sys.stderr)
 
 
-def send_project(project: Project) -> None:
-    send_event(
-        "project",
-        pickle.dumps((str(project.folder), ProjectFacts(project.name, project.builds_cuda))),
-    )
+def send_project(project: Project, builds_cuda: bool) -> None:
+    facts = ProjectFacts(project.name, builds_cuda)
+    send_event("project", pickle.dumps((str(project.folder), facts)))
 
 
 def progress_sender(build_name: str) -> Callable[[int, int, float], None]:
@@ -128,8 +127,11 @@ def collect(folder: str) -> Events:
     warnings = dict.fromkeys(text.decode() for text in read("warning"))
     cmake = {Path(os.fsdecode(path)) for path in read("cmake")}
     projects = dict(map(pickle.loads, read("project")))
+    fallbacks = set(map(os.fsdecode, read("fallback")))
     pin = decode(next(iter(read("conflict")), b""))
-    return Events(reports, list(dict.fromkeys(manifests)), list(warnings), projects, cmake, pin)
+    return Events(
+        reports, list(dict.fromkeys(manifests)), list(warnings), projects, cmake, fallbacks, pin
+    )
 
 
 def reports_so_far(project: str) -> list[Report]:

@@ -110,7 +110,7 @@ def _private_dir(kind: str) -> Path:
                 each.mkdir(0o700, parents=True, exist_ok=True)
             if _is_usable(folder):
                 return folder
-    tip = "Set XDG_CACHE_HOME to a folder that only you can write to."
+    tip = "Set XDG_CACHE_HOME to a folder that only you can write to, with no space in its path."
     raise NinjafixError(f"{places[0]} is not a safe place for executables", tip)
 
 

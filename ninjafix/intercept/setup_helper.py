@@ -7,6 +7,7 @@ import hashlib
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,13 @@ from ninjafix.intercept.reporting import reports_so_far, send_message, send_proj
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import RunOptions, Settings
 from ninjafix.intercept.torch_pin import torch_constraint
-from ninjafix.intercept.variables import absent_gpus
+from ninjafix.intercept.variables import ARCH_LIST, absent_gpus
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python, find_python
 from ninjafix.machine.torch import Torch
 from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
 from ninjafix.model.errors import NinjafixError, describe
+from ninjafix.model.gpus import multiprocessors_of
 from ninjafix.model.policy import Policy
 from ninjafix.model.versions import format_version
 from ninjafix.packages import build_record
@@ -33,7 +35,7 @@ from ninjafix.packages.requirements import parse_requirements
 from ninjafix.packages.source_tree import source_hash
 from ninjafix.system.files import user_dir
 from ninjafix.system.scratch import Scratch, scratch_space
-from ninjafix.system.wrappers import BYPASS, EVENTS, FORCE_BUILD, PROJECT, SUPPLIED
+from ninjafix.system.wrappers import BYPASS, EVENTS, FORCE_BUILD, PROJECT, STARTED, SUPPLIED
 from ninjafix.toolchain.install import installers_for
 from ninjafix.toolchain.provide import COMPILER, TOOLKIT
 
@@ -47,6 +49,10 @@ def answer(folder: str, question: str, *details: str) -> object:
         return torch_constraint([request], find_python(details[0]), os.environ.get(EVENTS, folder))
     if question == "conflict":
         return send_event("conflict", details[0].encode())
+    if question == "fallback":
+        name = Project(Path(details[0])).name
+        send_message(f"{name}: the build with its GPU half has failed. Trying without it.")
+        return send_event("fallback", os.fsencode(details[0]))
     if question == "record":
         return _record(Settings.load(folder), *details)
     return _preparation(folder, Project(Path(details[0])), *details[1:])
@@ -67,11 +73,15 @@ def _record(settings: Settings, project: str, torch_dir: str, *names: str) -> li
     return [build_record.FILE, record.with_variables(read).as_text()]
 
 
-def _preparation(folder: str, project: Project, python: str, was_isolated: str) -> object:
+def _preparation(
+    folder: str, project: Project, python: str, was_isolated: str, *arguments: str
+) -> object:
     reply: dict[str, Any] = {"variables": {}, "first": [], "last": [], "gpus": []}
+    reply.update(assumes_gpu=False, rebuild_before=0)
     with_wrappers = dict(os.environ)
     try:
-        _prepare(Settings.load(folder), project, python, bool(was_isolated), reply)
+        builds_cuda = project.builds_cuda and not project.has_cuda_turned_off(arguments)
+        _prepare(Settings.load(folder), project, python, bool(was_isolated), builds_cuda, reply)
     except (NinjafixError, OSError) as error:
         send_message(f"{project.name}: {describe(error)}")
     reply["variables"] = {n: v for n, v in reply["variables"].items() if with_wrappers.get(n) != v}
@@ -79,7 +89,12 @@ def _preparation(folder: str, project: Project, python: str, was_isolated: str) 
 
 
 def _prepare(
-    settings: Settings, project: Project, python: str, was_isolated: bool, reply: dict[str, Any]
+    settings: Settings,
+    project: Project,
+    python: str,
+    was_isolated: bool,
+    builds_cuda: bool,
+    reply: dict[str, Any],
 ) -> None:
     os.environ[BYPASS] = "1"  # for the Pythons that we start
     if EVENTS in os.environ:
@@ -87,7 +102,9 @@ def _prepare(
     if not (project.uses_torch or os.environ.get(FORCE_BUILD)):
         return
     reply["variables"][PROJECT] = str(project.folder)
-    send_project(project)
+    send_project(project, builds_cuda)
+    started = Path(os.environ.get(EVENTS, ""), STARTED)
+    reply["rebuild_before"] = started.stat().st_mtime if started.exists() else time.time()
     if os.environ.get(FORCE_BUILD):
         reply["variables"].update(_forced_build(project))
     machine, outer = Machine(python, settings.policy), Machine(settings.python, settings.policy)
@@ -111,9 +128,16 @@ def _prepare(
         for message in session.messages:
             send_message(message)
     reply["gpus"] = [
-        [gpu.name or str(gpu), *divmod(gpu.capability, 10)]
+        [gpu.name or str(gpu), *divmod(gpu.capability, 10), multiprocessors_of(gpu.name)]
         for gpu in absent_gpus(machine, settings.policy)
     ]
+    # The targets that `run` has announced are built only if setup.py believes in a GPU.
+    has_toolkit = ARCH_LIST in {**os.environ, **reply["variables"]} and (
+        not settings.lacks_toolchain or "CUDA_HOME" in reply["variables"]
+    )
+    is_blind = machine.torch and machine.torch.cuda and not machine.driver.visible_gpus
+    if builds_cuda and project.looks_for_a_gpu and has_toolkit and is_blind:
+        reply["assumes_gpu"] = not settings.policy.gpus
 
 
 def _is_build_environment(python: Python) -> bool:
@@ -174,10 +198,5 @@ def supplied_in(folder: Path) -> list[str]:
 
 
 def _forced_build(project: Project) -> dict[str, str]:
-    """Return variables that stop setup.py from reusing old objects or a prebuilt wheel."""
-    variables = dict.fromkeys(re.findall(r"\b[A-Z][A-Z\d_]*_FORCE_BUILD\b", project.setup), "TRUE")
-    config = Path(os.environ.get(EVENTS, ""), "force.cfg")
-    if EVENTS in os.environ and "DIST_EXTRA_CONFIG" not in os.environ:
-        config.write_text("[build_ext]\nforce = 1\n")
-        variables["DIST_EXTRA_CONFIG"] = str(config)
-    return variables
+    """Return the variables that stop setup.py from downloading a prebuilt wheel."""
+    return dict.fromkeys(re.findall(r"\b[A-Z][A-Z\d_]*_FORCE_BUILD\b", project.setup), "TRUE")

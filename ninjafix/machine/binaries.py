@@ -23,6 +23,8 @@ _FATBIN_MAGIC = struct.pack("<I", 0xBA55ED50)
 _BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 _FATBIN_KINDS = {1: "compute", 2: "sm"}
 _SUFFIX_FLAGS = {0x100000: "a", 0x200000: "f"}
+_COMPRESSED = 0xA000  # the flags for LZ4 and zstd
+_SMALL_ENTRY = 1 << 16
 _CONCATENATED = 0x100  # the kind of entry that nvcc's --concat writes
 _ENTRY = "<H2xIQ12xI8xQ"  # kind, header size, payload size, capability, flags
 _DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
@@ -32,13 +34,20 @@ _MAX_NAME = 1 << 14
 _FIRST_SEARCH, _LARGEST_SEARCH = 1 << 8, 1 << 20  # bytes that `find` reads at a time
 
 
+class Fatbin(NamedTuple):
+    targets: tuple[Target, ...]
+    start: int
+    size: int
+
+
 class Binary(NamedTuple):
-    fatbins: tuple[tuple[Target, ...], ...]  # the targets of each CUDA source in it
+    fatbins: tuple[tuple[Target, ...], ...]  # the targets of each CUDA source that has kernels
     needed: tuple[str, ...]
     rpaths: tuple[str, ...]
     soname: str
     processor: int  # the file format's machine number
     amd_targets: tuple[str, ...] = ()  # such as gfx90a
+    is_cuda: bool = False  # nvcc compiled a part of it, though perhaps no kernel
 
     @property
     def targets(self) -> tuple[Target, ...]:
@@ -58,8 +67,9 @@ def _read_dll(data: _File, path: str | Path, gpu_code: bool) -> Binary:
     pe = _pe(data)
     folder, name = os.path.split(os.path.abspath(path))
     kernels = pe.sections.get(".nv_fatb") if gpu_code else None
-    fatbins = tuple(dict.fromkeys(_fatbins(data, kernels)))
-    return Binary(fatbins, tuple(pe.imports), (folder,), name.lower(), pe.processor)
+    fatbins = tuple(dict.fromkeys(each.targets for each in _fatbins(data, kernels)))
+    is_cuda = ".nv_fatb" in pe.sections
+    return Binary(fatbins, tuple(pe.imports), (folder,), name.lower(), pe.processor, (), is_cuda)
 
 
 def _read_elf(data: _File, path: str | Path, gpu_code: bool) -> Binary:
@@ -73,13 +83,30 @@ def _read_elf(data: _File, path: str | Path, gpu_code: bool) -> Binary:
     rpaths = [each for listed in strings(_DT_RPATH, _DT_RUNPATH) for each in listed.split(":")]
     kernels = spans if gpu_code else {}
     return Binary(
-        fatbins=tuple(dict.fromkeys(_fatbins(data, kernels.get(".nv_fatbin")))),
+        fatbins=tuple(dict.fromkeys(f.targets for f in _fatbins(data, kernels.get(".nv_fatbin")))),
         needed=tuple(strings(_DT_NEEDED)),
         rpaths=tuple(expand_origin(each, path) for each in rpaths),
         soname=next(iter(strings(_DT_SONAME)), ""),
         processor=data.unpack("<H", 18)[0],
         amd_targets=tuple(sorted(set(_amd_targets(data, kernels.get(".hip_fatbin"))))),
+        is_cuda=".nv_fatbin" in spans,
     )
+
+
+def fatbins_of(path: str | Path) -> list[Fatbin]:
+    """Return those that have kernels."""
+    with _File(path) as data:
+        span = _pe(data).sections.get(".nv_fatb") if WINDOWS else _sections(data).get(".nv_fatbin")
+        return list(_fatbins(data, span))
+    return []
+
+
+def constants(path: str | Path) -> Iterator[bytes]:
+    """Yield its string constants, in overlapping pieces."""
+    with _File(path) as data:
+        span = _pe(data).sections.get(".rdata") if WINDOWS else _sections(data).get(".rodata")
+        for start in span[::_LARGEST_SEARCH] if span else ():
+            yield data[start : start + _LARGEST_SEARCH + _MAX_NAME]
 
 
 def sections(path: str | Path) -> dict[str, range]:
@@ -223,24 +250,42 @@ def _string(data: _File | bytes, start: int) -> str:
     return decode(data[start:end])
 
 
-def _fatbins(data: _File, span: range | None) -> Iterator[tuple[Target, ...]]:
-    """Yield the targets of each fatbin. The format is undocumented; tests check with cuobjdump."""
+def _fatbins(data: _File, span: range | None) -> Iterator[Fatbin]:
+    """The format is undocumented; tests check with cuobjdump."""
     at = data.find(_FATBIN_MAGIC, span.start, span.stop) if span else -1
     while span and at >= 0:
+        start = at
         header, size = data.unpack("<HQ", at + 6)
         at += max(header, 16)
         end, targets = min(at + size, span.stop), []
         while at < end:
             kind, header, payload, _, _ = data.unpack(_ENTRY, at)
-            for entry in _parts(data, at, min(at + header, end)) if kind == _CONCATENATED else [at]:
+            if kind == _CONCATENATED:
+                entries = list(_parts(data, at, min(at + header, end)))
+            else:
+                entries = [] if _has_no_kernel(data, at) else [at]
+            for entry in entries:
                 kind, _, _, capability, flags = data.unpack(_ENTRY, entry)
                 suffix = "".join(letter for bit, letter in _SUFFIX_FLAGS.items() if flags & bit)
                 if kind in _FATBIN_KINDS:
                     targets.append(Target(capability, suffix, _FATBIN_KINDS[kind]))
             at += max(header, 48) + payload
         if targets:
-            yield sorted_targets(targets)
+            yield Fatbin(sorted_targets(targets), start, end - start)
         at = data.find(_FATBIN_MAGIC, end, span.stop)
+
+
+def _has_no_kernel(data: _File, entry: int) -> bool:
+    """nvcc's link adds such an entry, for its default target."""
+    kind, header, payload, capability, flags = data.unpack(_ENTRY, entry)
+    is_ptx = _FATBIN_KINDS.get(kind) == "compute"
+    if flags & _COMPRESSED:  # less than an empty kernel takes, as measured with nvcc 12 and 13
+        smallest = 80 if is_ptx else 3000 if capability >= 100 else 1800
+        return data.unpack("<Q", entry + 56)[0] < smallest
+    if payload > _SMALL_ENTRY:
+        return False
+    code = data[entry + header : entry + header + payload]
+    return (b".entry" if is_ptx else b".text.") not in code
 
 
 def _parts(data: _File, start: int, end: int) -> Iterator[int]:

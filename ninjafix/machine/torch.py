@@ -52,6 +52,11 @@ class Torch:
     def description(self) -> str:
         return f"{self} (CUDA {format_version(self.cuda)})" if self.cuda else str(self)
 
+    @property
+    def is_nightly(self) -> bool:
+        """Whether it lies between two releases, so that its version does not tell its ABI."""
+        return bool(re.search(r"\.dev|\da\d", self.release.partition("+")[0]))
+
     @cached_property
     def prefix(self) -> str | None:
         """The environment that it is installed in."""

@@ -49,6 +49,27 @@ _AMD_MODELS = (
     (r"rx9060(xt)?", "gfx1200"),
     (r"rx9070(xt|gre)?|r9700", "gfx1201"),
 )
+# Left out: models such as the H100, whose variants differ.
+_MULTIPROCESSORS = {
+    "t4": 40,
+    "v100": 80,
+    "p100": 56,
+    "a100": 108,
+    "a800": 108,
+    "a30": 56,
+    "a10": 72,
+    "a40": 84,
+    "l4": 58,
+    "l40": 142,
+    "l40s": 142,
+    "h200": 132,
+    "gh200": 132,
+    "b200": 148,
+    "rtx2080ti": 68,
+    "rtx3090": 82,
+    "rtxa6000": 84,
+    "rtx6000ada": 142,
+}
 _DECORATION = re.compile(
     r"\b(nvidia|geforce|tesla|quadro|jetson|agx|laptop|gpu|generation|pcie|nvl|sxm\d?|hbm\d\w?"
     r"|server|workstation|edition|max-q|with|design|\d+ ?gb?)\b"
@@ -64,8 +85,16 @@ class Gpu(NamedTuple):
         return f"{self.name} ({number})" if self.name else f"GPU {number}"
 
 
+def _compact(name: str) -> str:
+    return re.sub(r"[\s_-]", "", _DECORATION.sub("", name.lower().replace("_", " ")))
+
+
+def multiprocessors_of(name: str) -> int | None:
+    return _MULTIPROCESSORS.get(_compact(name))
+
+
 def capability_of(name: str) -> int | None:
-    compact = re.sub(r"[\s_-]", "", _DECORATION.sub("", name.lower().replace("_", " ")))
+    compact = _compact(name)
     for pattern, capability in _MODELS:
         if re.fullmatch(pattern, compact):
             return capability

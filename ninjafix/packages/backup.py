@@ -130,7 +130,7 @@ class Backup:
 
     def why_not_ours(self) -> str:
         """Return what someone else has done to the files that the swap wrote, or ""."""
-        for change in self._own_changes():
+        for change in self.own_changes():
             if change.old == change.new or change.is_cache:
                 continue
             now = state_of(self.site / change.path)
@@ -157,7 +157,7 @@ class Backup:
         if stored != self.journal.as_bytes():
             write_file(self.folder / _JOURNAL, self.journal.as_bytes())
         self._enter(PENDING)
-        self._undo(self._own_changes())
+        self._undo(self.own_changes())
         self.discard()
 
     def _adopt(self, installs: list[Distribution]) -> None:
@@ -243,9 +243,16 @@ class Backup:
         own = (change for change in self.journal.changes if change.owner == owner)
         return all(state_of(self.site / change.path) == change.new for change in own)
 
-    def _own_changes(self) -> list[Change]:
-        """Leave out a dependency that the user has since installed for themselves."""
-        theirs = [name for name in self._owners - {self.name} if self._other_installs(name)]
+    def own_changes(self) -> list[Change]:
+        """Leave out the dependencies that the user has since installed, or come to need."""
+        supplied = self._owners - {self.name}
+        theirs = {name for name in supplied if self._other_installs(name)}
+        for package in distributions_in(self.site) if supplied else ():
+            if package.key not in self._owners and package.info.stat().st_mtime > self.journal.time:
+                theirs |= package.required_names & supplied
+        for _ in supplied:  # and what those need in turn
+            needed = (each.required_names for name in theirs for each in self._records(name))
+            theirs = theirs.union(*needed) & supplied
         return [change for change in self.journal.changes if change.owner not in theirs]
 
     def _records(self, owner: str) -> list[Distribution]:

@@ -22,13 +22,13 @@ TOOL_VARIABLES += ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"]
 # These describe a machine or a shell, and are no choice of what to build.
 _OF_THE_MACHINE = re.compile(
     r"(PYTHON|PIP_|_?UV_|CONDA_|NINJAFIX_|LD_|LC_|XDG_|SSH_|SLURM_).*|PATH|HOME|USER|LOGNAME|PWD"
-    r"|SHELL|TERM|LANG|TMPDIR|HOSTNAME|VIRTUAL_ENV|CC|CXX|MAX_JOBS|MAKEFILES|DIST_EXTRA_CONFIG"
+    r"|SHELL|TERM|LANG|TMPDIR|HOSTNAME|VIRTUAL_ENV|CC|CXX|MAX_JOBS|MAKEFILES"
     r"|CUDA_(HOME|PATH|VISIBLE_DEVICES)|CUDAARCHS|TORCH_CUDA_ARCH_LIST|CMAKE_LIBRARY_PATH"
 )
 _SECRET_NAME = re.compile(
     r"(?i)TOKEN|SECRET|PASSW|CREDENTIAL|COOKIE|PROXY|(^|_)(AUTH|PASS|PWD|PW|PAT)($|_)|KEYS?($|_)"
 )
-_SECRET_VALUE = re.compile(r"(?i)[a-z\d+]{20}|(token|secret|passw\w*|key)=")
+_SECRET_VALUE = re.compile(r"(?i)[a-z\d+]{20}|(token|secret|pass_?w|pwd|key)\w*=")
 
 
 class BuildRecord(NamedTuple):

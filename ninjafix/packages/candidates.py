@@ -62,6 +62,9 @@ class Candidates:
         self.errors: list[DownloadError] = []
         self.has_origin = True
         self._version = public_version(package.version)
+        # A label such as `+ourfork` says that it is not the public version's code.
+        self._is_fork = not origin.has_build_label(package)
+        self._same = f"{package.name}=={package.version if self._is_fork else self._version}"
 
     def find(self, limits: Limits | None = None) -> Iterator[Candidate]:
         package = self.package
@@ -81,7 +84,7 @@ class Candidates:
 
     def _as_commanded(self, limits: Limits) -> Iterator[Candidate]:
         """Without its cache, the installer picks the source of the wheel that it had cached."""
-        wanted = Wanted(f"{self.package.name}=={self._version}", limits.where, limits.hashes)
+        wanted = Wanted(self._same, limits.where, limits.hashes)
         source = self.installer.source(wanted)
         if not source and limits.may_download:
             source = self.installer.source(wanted, "--no-binary", self.package.name)
@@ -132,7 +135,7 @@ class Candidates:
     def _offer(self, index: Index) -> Offer | None:
         """Return None for an index that cannot be read, or that has someone else's project."""
         package = self.package
-        wanted = Wanted(f"{package.name}=={self._version}", index)
+        wanted = Wanted(self._same, index)
         try:
             wheel = self.installer.wheel(wanted)
             if origin.is_companion(package):
@@ -152,11 +155,11 @@ class Candidates:
 
     def _why_other_wheel(self, wheel: Distribution) -> str:
         changed = same_code.changed_in_wheel(self.package, wheel)
-        return same_code.why_other_project(self.package, wheel, changed)
+        return same_code.why_other_project(self.package, wheel, changed, wheel.root)
 
     def _why_other_source(self, source: Path) -> str:
         changed = same_code.changed_in_source(self.package, source)
-        return same_code.why_other_project(self.package, Distribution(source), changed)
+        return same_code.why_other_project(self.package, Distribution(source), changed, source)
 
     def _has_installed_wheel(self, offer: Offer) -> bool:
         own = self.package.record
@@ -167,7 +170,7 @@ class Candidates:
     def _source_in(self, offer: Offer) -> Iterator[Candidate]:
         package, source = self.package, offer.source
         if offer.wheel and not origin.is_companion(package):
-            wanted = Wanted(f"{package.name}=={self._version}", offer.where)
+            wanted = Wanted(self._same, offer.where)
             source = self.installer.source(wanted, "--no-binary", package.name)
             why = self._why_other_source(source) if source else ""
             if why:
@@ -200,8 +203,11 @@ class Candidates:
             raise UnfitError("it is not the same project")
         if offer.is_proved or self.has_origin:
             return
-        if same_code.changed_in_wheel(package, wheel) or not same_code.python_files(package):
-            raise UnfitError(f"no {self._version} to show that it is the same project")
+        is_unchanged = same_code.python_files(package) and not same_code.changed_in_wheel(
+            package, wheel
+        )
+        if self._is_fork or not is_unchanged:
+            raise UnfitError(f"no {package.version} to show that it is the same project")
 
     @property
     def _looks_upwards(self) -> bool:

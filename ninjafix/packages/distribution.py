@@ -104,6 +104,11 @@ class Distribution:
     def installer(self) -> str:
         return self.read("INSTALLER").strip()
 
+    @property
+    def is_published(self) -> bool:
+        """Whether its wheel was made for an index. One built here has a plain `linux` tag."""
+        return bool(re.search(r"^Tag: .*(many|musl)linux", self.read("WHEEL"), re.M))
+
     @cached_property
     def record(self) -> dict[str, str]:
         """The paths that its installer listed, each with its hash or ""."""
@@ -206,6 +211,14 @@ class Distribution:
             for file in self.files
             if (WINDOWS or ".so" in file or ".pyd" in file) and BINARY.search(file)
         ]
+
+    def module_name(self, binary: Path) -> str:
+        """Return a name like `ops._C`, or "" for a file outside its modules."""
+        stem = binary.with_name(binary.name.partition(".")[0])
+        for name, base in self.modules.items():
+            if base == stem or base in stem.parents:
+                return ".".join([name, *stem.relative_to(base).parts])
+        return ""
 
     def has_name(self, name: str) -> bool:
         """Whether `name` is any spelling of its name, or of one of its modules."""

@@ -42,7 +42,8 @@ def _parser() -> _Parser:
     for names in (*_SWITCHES, _AFRESH, "--quiet -q", "--verbose -v", "--no-build-isolation"):
         parser.add_argument(*names.split(), action="store_true")
     for names in (
-        "--files -r --requirement --requirements -c --constraint --constraints --overrides",
+        "--files -r --requirement --requirements",
+        "--limits -c --constraint --constraints --overrides",
         "--renewed -P --upgrade-package --reinstall-package",
         "--editable -e",
     ):
@@ -56,6 +57,7 @@ class InstallRequest:
     def __init__(self, words: Sequence[str]) -> None:
         """`words` follow the installer's own name."""
         self.requirements: list[str] = []  # with their hashes
+        self.constraints: list[str] = []
         self.index_options: list[str] = []
         self.target = ""
         self.prefix = ""
@@ -63,9 +65,9 @@ class InstallRequest:
         self._renews_all = False
         self._renewed: list[str] = []
         self._files_read = 0
-        self._add_words(words, os.curdir)
+        self._add_words(words, os.curdir, self.requirements)
 
-    def _add_words(self, words: Sequence[str], folder: str) -> None:
+    def _add_words(self, words: Sequence[str], folder: str, lines: list[str]) -> None:
         try:
             given, rest = _parser().parse_known_args(words)
         except ValueError:
@@ -77,33 +79,39 @@ class InstallRequest:
                 is_path = name in ("--find-links", "--cert") and os.path.exists(path)
                 self.index_options += [name, path if is_path else value]
         self.index_options += [n for n in _SWITCHES if vars(given)[n[2:].replace("-", "_")]]
-        self.requirements += [word for word in rest if not word.startswith("-")] + given.editable
+        lines += [word for word in rest if not word.startswith("-")] + given.editable
         self.target = self.target or given.target or ""
         self.prefix = self.prefix or given.prefix or ""
         self._renews_all = self._renews_all or given.upgrade
         self._renewed += map(requirement_name, given.renewed)
-        for file in given.files:
-            self._add_file(os.path.join(folder, re.sub("^file://", "", file)))
+        for files, into in ((given.files, lines), (given.limits, self.constraints)):
+            for file in files:
+                self._add_file(os.path.join(folder, re.sub("^file://", "", file)), into)
 
-    def _add_file(self, path: str) -> None:
+    def _add_file(self, path: str, lines: list[str]) -> None:
         self._files_read += 1
-        if self._files_read > _MAX_FILES or path.endswith(".toml") or not os.path.isfile(path):
+        if self._files_read > _MAX_FILES or not os.path.isfile(path):
             self.is_complete = False
             return
         data = read_or_empty(path)
         text = data.decode(json.detect_encoding(data), "replace")
+        if path.endswith((".toml", ".py")):  # a project, or a lock file
+            locked = re.findall(r'(?m)^name = "(.*)"\s+version = "(.*)"', text)
+            lines += map("==".join, locked)
+            lines += re.findall(r"""['"]([\w.-]+ *[<>=~!@][^'"]*)['"]""", text)
+            return
         for line in re.sub(r"\\\r?\n", " ", text).splitlines():
             line = os.path.expandvars(re.sub(r"(^|\s)#.*", "", line)).strip()
             if not line.startswith("-"):
-                self.requirements.append(line)
+                lines.append(line)
                 continue
             try:
-                self._add_words(shlex.split(line), os.path.dirname(path))
+                self._add_words(shlex.split(line), os.path.dirname(path), lines)
             except ValueError:
                 self.is_complete = False
 
     def _lines_for(self, name: str) -> list[str]:
-        return [line for line in self.requirements if _named_by(line) == name]
+        return [line for line in self.requirements + self.constraints if _named_by(line) == name]
 
     def hashes_of(self, name: str) -> Argv:
         return tuple(re.findall(r"--hash[= ]+(\S+)", " ".join(self._lines_for(name))))
@@ -112,11 +120,13 @@ class InstallRequest:
         """Whether the user's own words ask to change this installed distribution."""
         if not self.is_complete or name in self._renewed:
             return True
-        for line in (line.partition(" --")[0] for line in self._lines_for(name)):
+        for whole in self._lines_for(name):
+            line = whole.partition(" --")[0]
+            is_renewed = self._renews_all and whole in self.requirements
             if re.search(r"[/\\$]|\.whl$", line):  # a file, a URL or a script's variable
                 return True
             for requirement in parse_requirements([line], python):
-                if self._renews_all or not allows(requirement, version):
+                if is_renewed or not allows(requirement, version):
                     return True
         return False
 

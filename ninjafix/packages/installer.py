@@ -18,6 +18,7 @@ from ninjafix.machine.python import Python
 from ninjafix.model.advice import shell_line
 from ninjafix.model.errors import DownloadError, PackageError
 from ninjafix.model.remedies import Argv, Installers
+from ninjafix.model.versions import parse_version
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.requirements import as_version, public_version
 from ninjafix.system.process import Output, run_program, which
@@ -100,13 +101,26 @@ class Installer:
     def build(
         self, wanted: Wanted, variables: Mapping[str, str]
     ) -> tuple[Distribution | None, Output]:
+        if not self.using.uv and self._lacks_wheel():
+            # Such a pip would run `setup.py install`, which builds no wheel.
+            helper = self.wheel(Wanted("wheel<0.46"))
+            paths = filter(None, [variables.get("PYTHONPATH"), str(helper.root) if helper else ""])
+            variables = {**variables, "PYTHONPATH": os.pathsep.join(paths)}
+        if os.path.isdir(wanted.requirement):  # which has no hash
+            variables = {**variables, "PIP_REQUIRE_HASHES": "0", "UV_REQUIRE_HASHES": "0"}
         return self._install(wanted, self._afresh, variables)
+
+    def _lacks_wheel(self) -> bool:
+        has_none = run_program(
+            [self.using.python, "-B", "-c", "import wheel"], env=os.environ
+        ).status
+        version = has_none and run_program([*self._pip, "--version"], env=os.environ).text
+        return bool(version and parse_version(version.partition("pip ")[2]) < (23, 1))
 
     @property
     def _afresh(self) -> Argv:
-        if self.using.uv:
-            return ("--no-build-isolation", "--no-cache")
-        return ("--no-build-isolation", "--no-cache-dir", "--use-pep517")
+        """Before version 19, pip builds no wheel if it has no cache."""
+        return ("--no-build-isolation", "--cache-dir", str(self.scratch.new_folder()))
 
     def versions(self, name: str, index: Index, start: str, upwards: bool) -> Iterator[str]:
         """Yield the other versions that have a wheel for this Python, the nearest first."""
@@ -199,6 +213,8 @@ class Installer:
         else:
             argv += ["--", wanted.requirement]
         env = {**os.environ, **_PLAIN_OUTPUT, **dict(wanted.where.variables), **variables}
+        for name in ("PIP_TARGET", "PIP_ROOT"):  # each would clash with the prefix
+            env.pop(name, None)
         output = self.scratch.run(argv, env)
         shown = re.sub(r"(?m)^ *(Skipping link|Link requires|Found link).*\n", "", output.text)
         self.log += f"$ {without_passwords(shell_line(argv))}\n{shown}\n"

@@ -16,13 +16,17 @@ from ninjafix.packages.build_record import record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.requirements import allows, public_version, requirements_on
 from ninjafix.system.cache import memoize
-from ninjafix.system.files import is_within, read_or_empty
+from ninjafix.system.files import is_within, read_or_empty, read_text
 
 TORCH_INDEX = "https://download.pytorch.org/whl"
 
 # torch's own projects. They publish wheels alone.
 _COMPANIONS = ("torchvision", "torchaudio", "torchtext", "torchao", "torchcodec")
 _ON_TORCH_INDEX = (*_COMPANIONS, "xformers")
+# Files in which setup.py writes down the torch of its build, and how.
+_NOTES = ("version.py", "_version.py", "cpp_lib.json")
+_NOTED_TORCH = re.compile(r"""(?m)(?:^_*(?:py)?torch_version_* *=|"torch":) *['"](\d\.\d[\w.+]*)""")
+_BUILD_LABEL = re.compile(r"(?i)((cuda|cu|cpu|xpu|rocm|torch|pyt|pt|cxx11abi(true|false))[\d._]*)*")
 _TORCH_BUILD = re.compile(r"cpu|xpu|(cu|rocm)[\d.]+")
 
 
@@ -42,13 +46,18 @@ def origin_of(package: Distribution) -> Origin:
     if package.project:
         return Origin.CHECKOUT if package.is_editable else Origin.FOLDER
     if not stored or url.startswith(f"{TORCH_INDEX}/"):
-        # `setup.py install` lists no files, and runs only in a folder.
-        return Origin.INDEX if package.listed_files else Origin.UNKNOWN
+        return Origin.UNKNOWN if _is_from_some_folder(package) else Origin.INDEX
     if url and {"vcs", "commit_id"} <= set(stored.get("vcs_info", {})):
         return Origin.COMMIT
     if url and "archive_info" in stored:
         return Origin.WHEEL if url.partition("?")[0].endswith(".whl") else Origin.ARCHIVE
     return Origin.UNKNOWN
+
+
+def _is_from_some_folder(package: Distribution) -> bool:
+    """`setup.py install` lists no files. An old pip does, and every sdist has a setup.cfg."""
+    sources = package.read("SOURCES.txt").split()
+    return not package.listed_files or bool(sources and "setup.cfg" not in sources)
 
 
 def url_requirement(package: Distribution) -> str:
@@ -89,6 +98,11 @@ def is_companion(package: Distribution) -> bool:
     return package.key in _COMPANIONS and (not build or bool(_TORCH_BUILD.fullmatch(build)))
 
 
+def has_build_label(package: Distribution) -> bool:
+    """Whether its local version, if it has one, only names what it was built for."""
+    return bool(_BUILD_LABEL.fullmatch(package.version.partition("+")[2]))
+
+
 def torch_index(version: str) -> str:
     """Return the index that a torch like `2.5.1+cu118` came from, or "" for PyPI."""
     public, _, build = version.partition("+")
@@ -108,15 +122,26 @@ def is_on_torch_index(package: Distribution) -> bool:
 
 
 def built_for_torch(package: Distribution, python: Python) -> str:
-    """Return a version such as `2.5.1` or `2.5`, from its record, a pin or its own version."""
-    recorded = record_of(package).torch
-    if recorded:
-        return public_version(recorded)
-    for requirement in requirements_on("torch", package, python):
-        for clause in requirement.specifier:
-            if clause.operator in ("==", "==="):
-                return public_version(clause.version.replace(".*", ""))
-    return format_version(torch_named_in(package.version.partition("+")[2]))
+    """Return a version such as `2.5.1` or `2.5`, from what its build wrote down or from a pin."""
+    noted = noted_torch(package)
+    pins = (
+        public_version(clause.version.replace(".*", ""))
+        for requirement in requirements_on("torch", package, python)
+        for clause in requirement.specifier
+        if clause.operator in ("==", "===")
+    )
+    pin = next(pins, "")
+    return pin if not noted or pin.startswith(f"{noted}.") else noted
+
+
+def noted_torch(package: Distribution) -> str:
+    """A checkout's metadata is left out, since it outlives the builds in that checkout."""
+    if package.is_editable:
+        return ""
+    files = (base / name for base in package.modules.values() for name in _NOTES)
+    noted = _NOTED_TORCH.search("".join(map(read_text, files)))
+    in_version = format_version(torch_named_in(package.version.partition("+")[2]))
+    return public_version(record_of(package).torch or (noted[1] if noted else in_version))
 
 
 def unmet_torch_requirement(package: Distribution, torch: Torch | None, python: Python) -> str:

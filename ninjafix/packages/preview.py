@@ -50,15 +50,23 @@ def files_added_to(package: Distribution) -> list[str]:
 
 def places_in_checkout(old: Distribution, new: Distribution) -> dict[str, Path]:
     """Map the place in the checkout of each compiled file of the wheel to that file."""
-    bases = list(old.modules.values())
-    usual = bases[0].parent if bases else old.root
+    roots = (_root_of(name, base) for name, base in old.modules.items())
+    usual = next(filter(None, roots), old.project or old.root)
     places = {}
-    for binary in new.binaries:
-        top, *rest = binary.relative_to(new.root).parts
-        base = old.modules.get(top.partition(".")[0], usual / top)
-        if top != os.pardir:
-            places[str(base.joinpath(*rest) if rest else base.with_name(top))] = binary
+    for binary in filter(new.module_name, new.binaries):
+        parts = new.module_name(binary).split(".")
+        place = usual.joinpath(*parts)
+        for length in range(1, len(parts) + 1):  # a namespace package's name has dots
+            if ".".join(parts[:length]) in old.modules:
+                place = old.modules[".".join(parts[:length])].joinpath(*parts[length:])
+        places[str(place.with_name(binary.name))] = binary
     return places
+
+
+def _root_of(name: str, base: Path) -> Path | None:
+    """Return the folder from which Python finds it, unless setup.py's package_dir renames it."""
+    parts = tuple(name.split("."))
+    return base.parents[len(parts) - 1] if base.parts[-len(parts) :] == parts else None
 
 
 def preview_of_checkout(
@@ -78,8 +86,12 @@ def preview_of_checkout(
             path.unlink(missing_ok=True)
             if binary:
                 shutil.copy(binary, path)
+    paths = [folder]
     for name, base in old.modules.items():
-        if base.name != name and base.is_dir():  # setup.py's package_dir has renamed it
-            link_or_copy(copied(base), folder / name)
-    roots = (copied(base).parent for name, base in old.modules.items() if base.name == name)
-    return list(map(str, dict.fromkeys([folder, *roots])))
+        root = _root_of(name, copied(base))
+        if root:
+            paths.append(root)
+        elif base.is_dir() and not os.path.lexists(link := folder.joinpath(*name.split("."))):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link_or_copy(copied(base), link)
+    return list(map(str, dict.fromkeys(paths)))

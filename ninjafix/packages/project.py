@@ -8,7 +8,7 @@ import re
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping, Sequence
 
 from ninjafix.packages.distribution import requirement_name
 from ninjafix.system.files import read_text
@@ -22,6 +22,10 @@ _USES_TORCH = re.compile(
 _CHECKS_MINOR = re.compile(
     r"cuda_torch_binary_vs_bare_metal|assert_no_cuda_mismatch|\bop_builder\b"
 )
+_CUDA_OFF = re.compile(
+    r"(^|_)(NO|SKIP|DISABLE|WITHOUT)_(CUDA|GPU)|CPU_ONLY|(ONLY|FORCE)_CPU|NOCOMPILE"
+)
+_CUDA_ON = re.compile(r"(USE|WITH|FORCE|BUILD|ENABLE)_(CUDA|GPU|OPS)|CUDA_EXT")
 
 
 class Project:
@@ -78,9 +82,33 @@ class Project:
         has_sources = any(name.endswith(".cu") for name in islice(files, _MAX_ENTRIES))
         return "CUDAExtension" in self.setup and has_sources
 
+    @property
+    def looks_for_a_gpu(self) -> bool:
+        """Whether its setup.py may leave the CUDA sources out where it sees no GPU."""
+        return bool(re.search(r"is_available\(|device_count\(|FORCE_CUDA", self.setup))
+
+    def has_cuda_turned_off(self, arguments: Sequence[str]) -> bool:
+        """Whether the user has, by a variable that setup.py knows or by one of its arguments."""
+        given = {name: value for name, value in os.environ.items() if name in self.setup}
+        flags = (
+            word.lstrip("-").replace("-", "_").upper() for word in arguments if word[:2] == "--"
+        )
+        return turns_cuda_off({**given, **dict.fromkeys(flags, "1")})
+
     def imported_modules(self) -> set[str]:
         """The top-level modules that setup.py imports unconditionally."""
         return set(re.findall(r"(?m)^(?:import|from) +(\w+)", self.setup))
+
+
+def turns_cuda_off(variables: Mapping[str, str]) -> bool:
+    for name, value in variables.items():
+        is_no = value.lower() in ("0", "false", "off", "no", "n")
+        if _CUDA_OFF.search(name):
+            if value and not is_no:
+                return True
+        elif is_no and _CUDA_ON.search(name):
+            return True
+    return False
 
 
 def _with_own_imports(folder: Path, setup: str) -> str:

@@ -8,17 +8,25 @@ from pathlib import Path
 from typing import Iterable
 
 from ninjafix.packages.build_record import record_of
-from ninjafix.packages.distribution import Distribution, canonical_name, hash_of, record_hash
+from ninjafix.packages.distribution import (
+    BINARY,
+    Distribution,
+    canonical_name,
+    hash_of,
+    record_hash,
+)
 from ninjafix.packages.project import Project
 from ninjafix.packages.source_tree import compiled_sources, files_in, source_hash
 from ninjafix.system.files import read_or_empty, read_text
 
 _GENERATED_NAME = re.compile(
-    r"(?i)(.*_)?(version|build_?(info|config|meta\w*)|generated|pb2)(_.*)?\.py|__config__\.py"
+    r"_*(version|git_version_info\w*|build_?(info|config|meta(data)?)|config__)_*\.py"
+    r"|(\w*_)?(generated|pb2(_grpc)?)\.py"
 )
 _GENERATED_TEXT = re.compile(r"(?i)\A(\s*#.*\n)*\s*#.*(auto-?generated|generated (by|file))")
 _EMPTY = record_hash(b"")
-_OWNER_FIELDS = ("Author", "Author-email", "Maintainer", "Home-page", "Project-URL", "Summary")
+_OWNER_FIELDS = ("Author", "Author-email", "Maintainer", "Home-page", "Summary")
+_FILES_THAT_VOUCH = 4
 
 
 def is_generated(path: Path) -> bool:
@@ -60,32 +68,48 @@ def changed_in_source(package: Distribution, folder: Path) -> str:
     names = {path.name for path in sources}
 
     def is_made(name: str) -> bool:
-        file = name.rpartition("/")[2]
-        if file == "__init__.py":  # which setup.py often reads, for the version
-            return bool(re.search(r"""__init__\.py.*['"][wa]['"]""", setup))
-        is_named = re.search(rf"""['"/]{re.escape(file)}\b""", setup)
-        return bool(is_named and (file not in names or re.search(r"\.write(_text)?\(", setup)))
+        file = re.escape(name.rpartition("/")[2])
+        if name.rpartition("/")[2] not in names:
+            return bool(re.search(rf"""['"/]{file}\b""", setup))
+        return bool(re.search(rf"""['"/]{file}\b.*(['"][wa]b?['"]|write_text)""", setup))
 
     files = {name: hashed for name, hashed in python_files(package).items() if not is_made(name)}
-    absent = _first_absent(files, sources)
-    if absent:  # it may be in a folder that `files_in` skips, such as one behind a link
-        absent = _first_absent(files, [*sources, *(folder / name for name in files)])
-    return absent
+    # A build may also compute a file's name. Many others then vouch for the source.
+    unknown = [name for name in files if name.rpartition("/")[2] not in names]
+    if len(unknown) * _FILES_THAT_VOUCH <= len(files) - len(unknown):
+        files = {name: hashed for name, hashed in files.items() if name not in unknown}
+    # `files_in` skips some folders, such as those behind a link.
+    return _first_absent(files, [*sources, *(folder / name for name in files)])
+
+
+def added_in(package: Distribution, folder: Path) -> str:
+    """Return a Python file of a wheel or source that the package does not have, or ""."""
+    known = {"", *package.record.values()}
+    for path in files_in(folder):
+        name = path.relative_to(folder)
+        is_module = path.suffix == ".py" and package.modules.keys() & set(name.parts[:-1][:2])
+        if is_module and hash_of(path) not in known and not is_generated(path):
+            return name.as_posix()
+    return ""
 
 
 def owners(package: Distribution) -> set[str]:
     """Return what its metadata says of who made it. Tools move these from field to field."""
-    values = (value for key in _OWNER_FIELDS for value in package.fields(key))
-    parts = (part for value in values for part in re.split(r"[<>]|, (?=http)", value))
-    labels = {"unknown", "", "homepage", "repository", "source", "documentation", "issues"}
-    return {part.strip(' "/').lower() for part in parts} - labels
+    values = [value for key in _OWNER_FIELDS for value in package.fields(key)]
+    values += [value.partition(",")[2] for value in package.fields("Project-URL")]
+    parts = (part.strip(' "/').lower() for value in values for part in re.split("[<>]", value))
+    return set(parts) - {"unknown", ""}
 
 
-def why_other_project(package: Distribution, other: Distribution, changed: str) -> str:
-    """`other` has the same version, and `changed` is what it lacks of the package's files."""
+def why_other_project(
+    package: Distribution, other: Distribution, changed: str, folder: Path
+) -> str:
+    """`other` has the same version and its files in `folder`. `changed` is one that it lacks."""
+    ours, theirs = owners(package), owners(other)
+    if not (changed or ours or python_files(package)):
+        changed = added_in(package, folder)
     if changed:
         return f"its {changed} is not the one that was installed"
-    ours, theirs = owners(package), owners(other)
     if ours != theirs and not ours & theirs:
         return "its author and description are not those of the installed one"
     return ""
@@ -118,17 +142,20 @@ def why_edited(package: Distribution, folder: Path) -> str:
 
 
 def _changed_module(package: Distribution, folder: Path, installed_at: float) -> str:
-    """Return a Python file that is new or edited. RECORD has the hashes of those installed."""
+    """Return one of its files that is new or edited. RECORD has the hashes of those installed."""
     known = set(package.record.values())
-    names = {Path(name).name for name in python_files(package)}
     differs = changed_in_source(package, folder)
-    for path in (path for path in files_in(folder) if path.suffix == ".py" and path.is_file()):
+    listed = [name for name in package.record if not BINARY.search(name) and "/" in name]
+    endings = tuple(f"/{name}" for name in listed)
+    moved = {Path(name).name for name in python_files(package)} if differs else set()
+    for path in filter(Path.is_file, files_in(folder)):
         name = path.relative_to(folder).as_posix()
         if differs and f"/{name}".endswith(f"/{differs}"):
             return name
-        is_inside = package.modules.keys() & set(name.split("/")[:-1][:2])
-        is_own = is_inside or (differs and path.name in names)
-        is_newer = is_own and path.stat().st_mtime > installed_at
-        if is_newer and hash_of(path) not in known and not is_generated(path):
+        if path.stat().st_mtime <= installed_at or is_generated(path):
+            continue
+        is_module = path.suffix == ".py" and package.modules.keys() & set(name.split("/")[:-1][:2])
+        is_own = is_module or f"/{name}".endswith(endings) or path.name in moved
+        if is_own and hash_of(path) not in known:
             return name
     return ""

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Iterator
 
 from ninjafix.packages.distribution import BINARY, hash_of
+from ninjafix.packages.project import Project
 from ninjafix.system.files import is_within, link_or_copy, read_text
 
-LARGE_FILE = 8 << 20
+LARGE_FILE = 32 << 20
 COPIED_DATA = 256 << 20  # beyond this, small data files are linked too
 CROWDED_FOLDER = 1000
 
@@ -22,6 +23,8 @@ _COMPILED = re.compile(
 )
 _OLD_OUTPUT = re.compile(r"(lib|temp|bdist|scripts)[.-].*")  # setuptools' folders in `build`
 _REACHES_UP = re.compile(r"""\.\.[/'"]|\.parent\.parent|\.parents\[|dirname\([\w.]*dirname\(""")
+_RELATIVE_PATH = re.compile(r"""['"](?:-I)?((?:\.\./)+\w[^'"]*)['"]""")
+_INCLUDES_UP = re.compile(r'#\s*include\s*"(\.\./[^"\0]+)"')
 _NEIGHBOUR_LEVELS = 3
 
 
@@ -57,9 +60,20 @@ def _is_source(name: str) -> bool:
 
 def compiled_sources(project: Path) -> list[Path]:
     """Return the files that a project's binaries are built from."""
-    reaches_up = _REACHES_UP.search(read_text(project / "setup.py"))
-    root = repository_of(project) if reaches_up else project
-    return [path for path in files_in(root) if _COMPILED.fullmatch(path.name) and path.is_file()]
+    setup = read_text(project / "setup.py")
+    root = repository_of(project) if _REACHES_UP.search(setup) else project
+    found = [path for path in files_in(root) if _COMPILED.fullmatch(path.name) and path.is_file()]
+    for name in _RELATIVE_PATH.findall(setup) if root == project else ():
+        beside = Path(os.path.normpath(project / name))
+        found += [p for p in (beside, *files_in(beside)) if _COMPILED.fullmatch(p.name)]
+    seen = set(found)
+    for path in found:  # the list grows as we go
+        for name in _INCLUDES_UP.findall(read_text(path)):
+            header = Path(os.path.normpath(path.parent / name))
+            if header not in seen:
+                seen.add(header)
+                found.append(header)
+    return [path for path in dict.fromkeys(found) if path.is_file()]
 
 
 def source_hash(project: Path) -> str:
@@ -80,27 +94,41 @@ def repository_of(project: Path) -> Path:
 
 
 class SourceCopy:
-    """Each file lies at its own absolute path under `folder`, so relative paths still lead on."""
+    """Each file lies at its own absolute path under `folder`, so relative paths still lead on.
+
+    A build could write through a link, so whatever its scripts name is always copied.
+    """
 
     def __init__(self, project: Path, folder: Path) -> None:
         self.folder = folder
         self._original = Path(os.path.realpath(project))
         self._root = repository_of(self._original)
+        scripts = (read_text(project / name) for name in ("CMakeLists.txt", "Makefile"))
+        self._scripts = "\n".join([Project(project).setup, *scripts, "'build'"])
         self._copied_data = 0
+        self._followed = {self._root, *self._root.parents}
         self.project = self.place_of(self._original)
         self._copy_folder(self._root)
         for parent in list(self._root.parents)[:_NEIGHBOUR_LEVELS]:
-            self._link_entries(parent)
+            self._add_neighbours(parent)
 
     def place_of(self, path: Path) -> Path:
         return self.folder.joinpath(*path.parts[1:])
 
-    def _link_entries(self, folder: Path) -> None:
+    def _is_named(self, path: Path) -> bool:
+        return bool(re.search(rf"(?<![\w.-]){re.escape(path.name)}(?![\w.-])", self._scripts))
+
+    def _add_neighbours(self, folder: Path) -> None:
         """A project without a repository may still reach for `../include`."""
         if os.name == "nt" or not os.access(folder, os.R_OK):
             return
+        reaches_up = _REACHES_UP.search(self._scripts)
         for path in folder.iterdir():
-            if path.name != ".git" and not os.path.lexists(self.place_of(path)):
+            if path.name == ".git" or os.path.lexists(self.place_of(path)):
+                continue
+            if reaches_up and self._is_named(path):
+                self._copy(path)
+            else:
                 self.place_of(path).symlink_to(path)
 
     def _copy_folder(self, folder: Path) -> None:
@@ -113,26 +141,31 @@ class SourceCopy:
         elif ".git" in folder.parts and folder.name == "objects" and "pack" in names:
             (copy / "info").mkdir(parents=True)
             (copy / "info/alternates").write_bytes(os.fsencode(folder) + b"\n")
-        elif holds_project or not _is_old_output(folder, names):
+        else:
             copy.mkdir(parents=True)
-            for name in names:
-                self._copy(folder / name)
+            for path in (folder / name for name in names):
+                if path in (self._original, *self._original.parents) or not _is_old_output(path):
+                    self._copy(path)
 
     def _copy(self, path: Path) -> None:
         copy = self.place_of(path)
-        if path.is_symlink():
-            target = Path(os.path.realpath(path))
-            copy.symlink_to(self.place_of(target) if is_within(target, self._root) else target)
+        target = Path(os.path.realpath(path)) if path.is_symlink() else None
+        if target and is_within(target, self._root):
+            copy.symlink_to(self.place_of(target))
+        elif target and (
+            target in self._followed or not (target.exists() and self._is_named(path))
+        ):
+            copy.symlink_to(target)
         elif path.is_dir():
+            self._followed.update(filter(None, [target]))
             self._copy_folder(path)
         elif path.is_file() and os.access(path, os.R_OK):
-            if self._is_large_data(path):
+            if self._is_large_data(path) and not self._is_named(path):
                 link_or_copy(path, copy)
             else:
                 shutil.copy2(path, copy)
 
     def _is_large_data(self, path: Path) -> bool:
-        """Whatever a build may write to must be a copy."""
         if _is_source(path.name) or BINARY.search(path.name) or path.suffix in (".a", ".o"):
             return False
         size = path.stat().st_size
@@ -142,13 +175,11 @@ class SourceCopy:
         return False
 
 
-def _is_old_output(folder: Path, names: list[str]) -> bool:
-    """A build would reuse what is in it, although that was made for another torch."""
-    if folder.parent.name == "build" and _OLD_OUTPUT.fullmatch(folder.name):
+def _is_old_output(path: Path) -> bool:
+    """A build would reuse it, although it was made for another torch."""
+    if path.parent.name == "build" and _OLD_OUTPUT.fullmatch(path.name):
         return True
-    if "CMakeCache.txt" in names and "CMakeLists.txt" not in names:
-        return True
-    return folder.name in ("__pycache__", ".ninjafix")
+    return path.name in ("CMakeCache.txt", "CMakeFiles", "__pycache__", ".ninjafix")
 
 
 def build_outputs(project: Path) -> list[Path]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import json
 import os
+import shutil
 import time
 from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
@@ -37,6 +38,22 @@ class Swap(NamedTuple):
     sources: dict[str, Path]  # the new content, by path
     edits: list[str]  # the user's, which stay
     overwritten: list[str]  # not as the old package installed them, and only in the backup now
+
+
+def with_missing_files(new: Distribution, old: Distribution) -> Distribution:
+    """Give a rebuild the data and Python files that the same version had, and its source lacks."""
+    missing = [
+        name
+        for name in old.record
+        if name not in new.record and hash_of(old.root / name) == old.record[name] != ""
+        if not (name.startswith(("../", "/", old.info.name)) or BINARY.search(name))
+    ]
+    for name in missing:
+        (new.root / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(old.root / name, new.root / name)
+    with open(new.info / "RECORD", "a", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([name, old.record[name], ""] for name in missing)
+    return Distribution(new.info)
 
 
 def adopt_origin(new: Distribution, old: Distribution) -> None:
@@ -89,6 +106,7 @@ def swap_of_package(
             overwritten += [] if change.is_metadata else [name]
         if change.old or change.new:
             changes.append(change)
+    _refuse_if_in_the_way(site, changes, new)
     changes += _stale_caches(site, changes)
     return Swap(_journal(site, old, "", changes), sources, edits, overwritten)
 
@@ -141,6 +159,17 @@ def _files_of(old: Distribution, site: Path) -> Iterator[str]:
         elif environment_of(site) != site and os.path.lexists(site / name):
             raise PackageError(f"{old.info} lists {name}, which is outside {environment_of(site)}")
     yield from (p.relative_to(site).as_posix() for p in old.info.rglob("*") if not p.is_dir())
+
+
+def _refuse_if_in_the_way(site: Path, changes: list[Change], new: Distribution) -> None:
+    """A file cannot take the place of a folder, nor a folder that of a file that stays."""
+    going = {change.path for change in changes if not change.new}
+    written = [change.path for change in changes if change.new and not change.old]
+    folders = {parent.as_posix() for name in written for parent in Path(name).parents} - going
+    blocked = [name for name in written if os.path.isdir(site / name)]
+    blocked += [name for name in folders if os.path.isfile(site / name)]
+    for name in blocked:
+        raise EditConflict(f"{os.path.normpath(site / name)} is in the way of the new {new}.")
 
 
 def _stale_caches(site: Path, changes: list[Change]) -> list[Change]:

@@ -15,6 +15,7 @@ from ninjafix.packages.installer import working_installer
 from ninjafix.packages.origin import Origin, conda_name, origin_of, source_arguments
 from ninjafix.packages.same_code import why_edited
 from ninjafix.rules.package_context import PackageContext
+from ninjafix.rules.packages.extension_absent import RUN_ELSEWHERE
 from ninjafix.rules.rule import load_checks
 from ninjafix.system.cache import memoize
 from ninjafix.toolchain.install import installers_for
@@ -37,8 +38,9 @@ class Environment:
         self, package: Distribution, remedy: Remedy | None = None, more: Sequence[Distribution] = ()
     ) -> PackageContext:
         """`more` are distributions that will be installed with it."""
-        torch, gpus = self.machine.torch, self.machine.gpus(self.policy)
-        gpus = tuple(gpu for gpu in gpus if torch and torch.cuda and torch.runs_on(gpu.capability))
+        torch = self.machine.torch
+        known = self.machine.gpus(self.policy)
+        gpus = tuple(gpu for gpu in known if torch and torch.cuda and torch.runs_on(gpu.capability))
         return PackageContext(
             self.machine,
             package,
@@ -46,6 +48,8 @@ class Environment:
             lambda: remedy or self.remedy(package),
             [*self.packages, *more],
             self.policy.amd_gpus,
+            known,
+            bool(self.policy.gpus),
         )
 
     def installer_of(self, package: Distribution) -> Installers:
@@ -108,3 +112,12 @@ def examine_package(context: PackageContext) -> list[Finding]:
     ]
     # Another torch explains most other findings, so it comes first.
     return sorted(found, key=lambda finding: finding.code != "stale-binary")
+
+
+def stops_it(context: PackageContext, finding: Finding) -> bool:
+    """Whether a finding means that a new install does not work."""
+    if finding.code == "torch-cannot-run" and not context.has_gpu_code:
+        return False
+    # `pip install .` always leaves the user in a checkout that hides the package.
+    is_about_cwd = finding.code == "extension-absent" and finding.remedy == RUN_ELSEWHERE
+    return not (finding.advisory or is_about_cwd)

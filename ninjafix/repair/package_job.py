@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
+from functools import partial
 from pathlib import Path
 from typing import Callable, NamedTuple
 
-from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
 from ninjafix.model.errors import DownloadError, UnfitError
 from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual, PipInstall, Remedy
+from ninjafix.model.remedies import Manual
 from ninjafix.model.targets import format_targets
 from ninjafix.model.versions import parse_version
 from ninjafix.packages import preview
@@ -27,10 +26,12 @@ from ninjafix.packages.swap import (
     adopt_origin,
     swap_in_checkout,
     swap_of_package,
+    with_missing_files,
 )
-from ninjafix.repair.examine_package import Environment, examine_package
+from ninjafix.repair.examine_package import Environment, examine_package, stops_it
 from ninjafix.repair.source_build import BuildFailed, Intercept, SourceBuild, compiled_modules
-from ninjafix.repair.verify import Verification, verify_package
+from ninjafix.repair.verification import Verification
+from ninjafix.repair.verify_package import absent_module, verify_package
 from ninjafix.rules.package_context import PackageContext
 from ninjafix.system.cache import clear_caches
 
@@ -123,6 +124,8 @@ class PackageJob:
         self._check_modules(wheel, is_built=True)
         for module, targets in self.builder.lost_targets(wheel).items():
             raise UnfitError(f"the new {module} has no code for {format_targets(targets)}.")
+        if not self.package.is_editable:
+            wheel = with_missing_files(wheel, self.package)
         return wheel
 
     def _check_is_same_code(self, wheel: Distribution) -> None:
@@ -139,31 +142,26 @@ class PackageJob:
 
     def _check_modules(self, wheel: Distribution, is_built: bool) -> None:
         """Another version may arrange its modules anew, but is no cure for an optional one."""
-        modules = _modules_of(wheel)
-        is_same = public_version(wheel.version) == public_version(self.package.version)
-        needed = self._lost_modules
-        if is_same or self.package.is_editable:
-            needed = self._own_modules()
+        modules = set(compiled_modules(wheel))
+        is_same = is_built or not self._is_other_version(wheel)
+        needed = self._own_modules() if is_same else self._lost_modules
         lost = sorted(needed - modules)
         if not lost:
             return
-        if is_built:
+        if is_built and not self.package.is_published:  # so the user had chosen them
             self._lost_modules.update(lost)
         variables = ", ".join(record_of(wheel).other_variables)
         hint = ""
         if is_built and variables:
             hint = f" Its setup.py reads {variables}: set those that its first build had."
-        kind = "compiled module" if lost[0] in compiled_modules(self.package) else "module"
-        raise UnfitError(f"it has no {kind} {lost[0]}, although the old one had.{hint}")
+        raise UnfitError(f"it has no compiled module {lost[0]}, although the old one had.{hint}")
 
     def _own_modules(self) -> set[str]:
         """A checkout also holds libraries that its setup.py does not build."""
         old = self.package
         if not old.is_editable:
-            return _modules_of(old)
-        context = self.environment.context(old)
-        extensions = {context.name_of(path).partition(".")[0] for path in context.extensions}
-        return {name for name in compiled_modules(old) if str(Path(*name.split("."))) in extensions}
+            return set(compiled_modules(old))
+        return set(filter(None, map(old.module_name, self.environment.context(old).extensions)))
 
     def _examine(
         self, wheel: Distribution, dependencies: list[Distribution]
@@ -189,11 +187,11 @@ class PackageJob:
         context = self.environment.context(wheel, _OTHER_FILES)
         if self.package.binaries and not context.extensions and "torch" not in wheel.required_names:
             raise UnfitError("it has no torch extension.")
-        for problem in examine_package(context):
-            if problem.code == "stale-binary":  # known before anything more is fetched for it
+        for problem in examine_package(context):  # before anything more is fetched for it
+            if problem.code == "stale-binary" and not problem.advisory:
                 raise UnfitError(problem.message)
         self._check_modules(wheel, is_built=False)
-        if public_version(wheel.version) == public_version(self.package.version):
+        if not self._is_other_version(wheel):
             return []
         try:
             supplier = Supplier(self.installer, self.machine.python, Index("your index"))
@@ -205,11 +203,10 @@ class PackageJob:
         clear_caches()
         context = self.environment.context(wheel, _OTHER_FILES, dependencies)
         for problem in examine_package(context):
-            # A checkout in the current folder hides any install alike.
-            if problem.remedy == _OTHER_FILES or problem.code != "extension-absent":
+            if problem.remedy == _OTHER_FILES:
                 raise UnfitError(problem.message)
         torch, had_targets = self.machine.torch, any(compiled_modules(self.package).values())
-        if had_targets and torch and torch.cuda and context.loadable and not context.targets:
+        if had_targets and torch and torch.cuda and context.loadable and not context.has_gpu_code:
             raise UnfitError("it has no GPU code, although the old one had.")
         return context
 
@@ -218,29 +215,22 @@ class PackageJob:
         dependencies = self._check_published(wheel) if candidate.wheel else []
         context, paths = self._examine(wheel, dependencies)
         result = verify_package(context, paths, self.installer.scratch.variables)
-        self.installer.log += f"{result.load_error}\n"
-        left_to_do = []
-        absent = re.search(r"No module named '(\w+)", result.load_error)
-        is_others = absent and absent[1] not in {*wheel.modules, *self.package.modules}
-        if absent and is_others and not candidate.wheel:
-            # The same code needed that module before too, so the old files would not help.
-            left_to_do = [self._needs_module(absent[1], result.load_error)]
-            result = Verification(result.verified, ["importing it"])
+        self.installer.log += result.traceback
         if result.load_error:
             raise UnfitError(f"importing it gives {result.load_error}")
+        for finding in result.findings:
+            raise UnfitError(finding.message)
+        left_to_do = list(filter(partial(stops_it, context), examine_package(context)))
+        # The same version needed that module before too, so the old files would not help.
+        if result.absent_module and self._is_other_version(wheel):
+            raise UnfitError(f"it imports {result.absent_module}, which it does not declare.")
+        if result.absent_module:
+            left_to_do.append(absent_module(context, result.absent_module))
         return Replacement(candidate, context.package, dependencies, result, left_to_do)
 
-    def _needs_module(self, module: str, error: str) -> Finding:
-        message = f"{self.package.name} also imports {module}, which is not installed."
-        remedy: Remedy = Manual("Install the package that provides it.")
-        if module in BUILD_REQUIREMENTS:
-            remedy = PipInstall("Install it:", (BUILD_REQUIREMENTS[module],), self.installer.using)
-        return Finding("build-dep-missing", message, remedy, error)
-
-
-def _modules_of(package: Distribution) -> set[str]:
-    files = (name for name in package.record if name.endswith(".py") and name[:3] != "../")
-    return {*(name[:-3].replace("/", ".") for name in files), *compiled_modules(package)}
+    def _is_other_version(self, wheel: Distribution) -> bool:
+        old = self.package
+        return not old.is_editable and public_version(wheel.version) != public_version(old.version)
 
 
 def build_time(package: Distribution) -> str:

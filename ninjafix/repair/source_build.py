@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-from pathlib import Path
 from typing import Callable, ContextManager, NamedTuple
 
 from ninjafix.builds.ninja import Failure
@@ -20,7 +19,6 @@ from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Installer, Wanted, error_in
 from ninjafix.packages.relocate import drop_prefix
 from ninjafix.packages.source_tree import SourceCopy
-from ninjafix.packages.swap import module_path
 from ninjafix.repair import failure
 from ninjafix.repair.examine_package import Environment
 from ninjafix.system.process import Output
@@ -147,15 +145,8 @@ def compiled_modules(package: Distribution) -> dict[str, tuple[Target, ...]]:
     found: dict[str, tuple[Target, ...]] = {}
     for path in package.binaries:
         binary = read_binary(path)
-        name = _module_name(package, module_path(path))
+        name = package.module_name(path)
         targets = binary.targets if binary else ()
         if name:
             found[name] = sorted_targets([*found.get(name, ()), *targets])
     return found
-
-
-def _module_name(package: Distribution, path: Path) -> str:
-    for name, base in package.modules.items():
-        if base == path or base in path.parents:
-            return ".".join([name, *path.relative_to(base).parts])
-    return ""  # a bundled library

@@ -38,6 +38,7 @@ _TORCH_NAMES = (
     *(b"\0c10.dll", b"\0torch.dll", b"\0torch_cpu.dll", b"\0torch_python.dll"),
     *(b"\0_ZN3c10", b"\0_ZN2at", b"aoti_torch_"),
 )
+_REGISTERS_KERNELS = b"\0__cudaRegisterFatBinary"
 _TORCH_ITSELF = re.compile(r"(lib)?(c10|torch_cpu)(-\w+)?\.(so|dll)")
 _PYTHON_TAG = re.compile(r"\.(cp(?:ython-)?\d+[a-z]*-[\w-]+)\.(so|pyd)$")
 _TORCH_IN_NAME = re.compile(r"(?<![a-z])torch[_-]?(\d)[._]?(\d\d?)(?!\d)")
@@ -58,6 +59,8 @@ class PackageContext:
     remedy: Callable[[], Remedy]  # how to get a working copy of it
     neighbours: Sequence[Distribution] = ()  # the other installed distributions
     amd_gpus: tuple[str, ...] = ()
+    all_gpus: tuple[Gpu, ...] = ()  # with those that torch itself cannot use
+    gpus_are_named: bool = False
 
     @property
     def torch(self) -> Torch | None:
@@ -87,12 +90,26 @@ class PackageContext:
 
         def links_torch(path: Path) -> bool:
             if self.headers[path]:
-                return _names_torch(dynamic_strings(path))
+                names = dynamic_strings(path)
+                return _names_torch(names) or (_REGISTERS_KERNELS in names and self._is_built_here)
             is_library = path.suffix == ".dll" or (path.name[:3] == "lib" and ".so." in path.name)
             start = read_or_empty(path, 8 << 20)
             return _names_torch(start) or (not is_library and self._uses_torch)
 
         return list(filter(links_torch, self.headers))
+
+    @cached_property
+    def _is_built_here(self) -> bool:
+        """The linker leaves torch out of an extension that calls none of its functions."""
+        is_plain = re.search(r"^Tag: .*-linux_", self.package.read("WHEEL"), re.M)
+        return bool(is_plain and self.package.installer in ("pip", "uv"))
+
+    @cached_property
+    def cuda_versions(self) -> list[tuple[int, ...]]:
+        """If it has a library for each of several CUDA versions and picks torch's, these."""
+        names = (re.search(r"cuda(1\d)(\d)(?!\d)", path.name) for path in self.package.binaries)
+        found = sorted({(int(name[1]), int(name[2])) for name in names if name})
+        return list(found) if found and self._uses_torch else []
 
     @cached_property
     def _uses_torch(self) -> bool:
@@ -114,7 +131,9 @@ class PackageContext:
     @property
     def is_relevant(self) -> bool:
         is_torch = canonical_name(self.package.name) == "torch"
-        return not is_torch and bool(self.extensions or self.should_be_compiled)
+        return not is_torch and bool(
+            self.extensions or self.cuda_versions or self.should_be_compiled
+        )
 
     def is_for_this_python(self, path: Path) -> bool:
         python, header = self.machine.python, self.headers[path]
@@ -149,6 +168,11 @@ class PackageContext:
         """The GPU targets in all of its binaries."""
         binaries = filter(None, map(read_binary, self.headers))
         return sorted_targets(target for binary in binaries for target in binary.targets)
+
+    @property
+    def has_gpu_code(self) -> bool:
+        """Whether nvcc compiled any of it. CUDA sources may have no kernels of their own."""
+        return any(header and header.is_cuda for header in self.headers.values())
 
     @cached_property
     def imports(self) -> list[Import]:

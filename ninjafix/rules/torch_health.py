@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import Sequence
 
@@ -15,6 +16,7 @@ from ninjafix.model.gpus import Gpu
 from ninjafix.model.remedies import SetVariable
 from ninjafix.rules.rule import Findings
 from ninjafix.system.files import is_within
+from ninjafix.system.process import run_program
 from ninjafix.toolchain import install
 
 
@@ -52,10 +54,23 @@ def _shadowed_libraries(torch: Torch) -> Findings:
         missing = sorted(
             needed.intersection(defined_symbols(path)).difference(defined_symbols(other))
         )
-        if missing:
+        if missing and not _finds_own_first(torch, name):
             message = (
                 f"{other}, on LD_LIBRARY_PATH, can hide torch's own {name} and is too old for it."
             )
             rest = os.pathsep.join(d for d in library_path() if not find_in_dirs(name, [d]))
             remedy = SetVariable("Remove its folder from the variable:", "LD_LIBRARY_PATH", rest)
             yield Finding("torch-broken", message, remedy, f"undefined symbol: {missing[0]}")
+
+
+def _finds_own_first(torch: Torch, name: str) -> bool:
+    """A DT_RPATH wins over LD_LIBRARY_PATH and a DT_RUNPATH does not, so ask the loader.
+
+    The first of torch's libraries that needs it decides, in the order in which they are loaded.
+    """
+    for library in ("libtorch_global_deps.so", "libtorch_python.so"):
+        listing = run_program(["ldd", os.path.join(torch.lib_dir, library)]).text
+        found = re.search(rf"\s{re.escape(name)} => (/.*) \(", listing)
+        if found:
+            return is_within(found[1], torch.site_packages)
+    return False

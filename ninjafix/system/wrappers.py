@@ -14,6 +14,7 @@ INDEX_OPTIONS = "NINJAFIX_INDEX_OPTIONS"  # the installer's, as JSON: no file ma
 PROJECT = "NINJAFIX_PROJECT"  # the source folder of the package that is being built
 FORCE_BUILD = "NINJAFIX_FORCE_BUILD"  # setup.py must compile, and reuse nothing
 SUPPLIED = "requirements"  # in the events folder: build requirements for this run only
+STARTED = "started"  # in the events folder: a file from before the command
 MAKE_SHELL, SETUP_HELPER = "make/sh", "setup-helper"
 NVCC_LAUNCHER = "make/nvcc"  # a wrapper that takes the real nvcc as its first argument
 

@@ -51,7 +51,8 @@ def check_all(paths: Paths, python: str | None, request: Request) -> Iterator[Re
 def check(build: Build, request: Request) -> Report:
     plan = Plan.make(build, request._replace(automatic=True))
     report = describe_build(build)
-    report.findings, report.ok = plan.findings, not plan.findings
+    report.findings = plan.findings
+    report.ok = all(finding.advisory for finding in plan.findings)
     if plan.policy != (build.repair.policy if build.repair else plan.context.user_policy):
         plan.describe(report)
     has_binaries = all((build.directory / name).exists() for name in build.original.libraries)

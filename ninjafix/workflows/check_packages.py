@@ -12,14 +12,12 @@ from ninjafix.model.catalogue import CATALOGUE
 from ninjafix.model.errors import PackageError, describe
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import Manual, Remedy
-from ninjafix.model.targets import format_targets
 from ninjafix.packages.backup import FINISHING, PENDING, backups_in
 from ninjafix.packages.distribution import BINARY, Distribution
 from ninjafix.packages.origin import unmet_torch_requirement
 from ninjafix.packages.wheel import unpacked, why_tags_unfit
 from ninjafix.repair.examine_package import Environment, examine_package
 from ninjafix.repair.request import PackageReport
-from ninjafix.rules.packages.built_without_cuda import check_gpu_code
 from ninjafix.system.files import StrPath, open_regular
 
 _OTHER_FILE = Manual(
@@ -78,7 +76,7 @@ def check_package(
         report.findings = examine_package(environment.context(package, remedy))
     except (PackageError, OSError) as error:
         return with_error(report, error)
-    return replace(report, ok=not report.findings)
+    return replace(report, ok=all(finding.advisory for finding in report.findings))
 
 
 def with_error(report: PackageReport, error: Exception) -> PackageReport:
@@ -140,30 +138,3 @@ class LooseBinary(Distribution):
 
     def __str__(self) -> str:
         return self.name
-
-
-def check_new_package(
-    environment: Environment, package: Distribution, builds_cuda: bool
-) -> PackageReport:
-    """Check a package that was just installed. `builds_cuda`: its setup.py has CUDA extensions."""
-    report, context = check_package(environment, package), environment.context(package)
-    ships_cuda = context.loadable and any(name.endswith(".cu") for name in package.listed_files)
-    if report.ok and context.gpus and (builds_cuda or ships_cuda):
-        report.findings = list(check_gpu_code(context))
-    remedy = Manual("Check the project's README for the option that turns its CUDA build on.")
-    report.findings = [
-        f._replace(remedy=remedy) if f.code == "built-without-cuda" and builds_cuda else f
-        for f in report.findings
-    ]
-    report.ok = not (report.error or any(not _is_about_cwd(f) for f in report.findings))
-    if report.ok and context.targets:
-        gpus = f", for {', '.join(map(str, context.gpus))}" if context.gpus else ""
-        report.verified.append(f"contains {format_targets(context.targets)}{gpus}")
-    elif report.ok and builds_cuda:
-        report.unverified.append("it has no GPU code. If you need that, name the GPU with --gpu")
-    return report
-
-
-def _is_about_cwd(finding: Finding) -> bool:
-    """`pip install .` always leaves the user in a checkout that hides the package."""
-    return finding.code == "extension-absent" and isinstance(finding.remedy, Manual)

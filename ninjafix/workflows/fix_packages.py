@@ -15,6 +15,7 @@ from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
 from ninjafix.model.advice import render
 from ninjafix.model.errors import DownloadError, NinjafixError, PackageError
+from ninjafix.model.findings import merged
 from ninjafix.model.remedies import Manual, Rebuild, ReinstallPackage
 from ninjafix.packages.backup import lock_of, new_backup
 from ninjafix.packages.candidates import Limits
@@ -68,7 +69,8 @@ def fix_package(machine: Machine, request: Request, report: PackageReport) -> Pa
                 return _plan(job, report, request)
             return carry_out(job, report, request)
     except (NinjafixError, OSError) as error:
-        return with_error(report, error)
+        refusal = package_plan.Refusal(Manual("It was not replaced."), [])
+        return with_error(_unrepaired(report, refusal), error)
 
 
 def _read_again(
@@ -126,6 +128,9 @@ def carry_out(
             backup = new_backup(job.site, job.package.name)
             index.remember_site(job.site)
             backup.swap(swap.journal, swap.sources)
+            if _is_still_broken(job):
+                backup.revert()
+                raise PackageError(f"{job.package} was still broken after its files were replaced")
             if limits:
                 backup.discard()
     except EditConflict as conflict:
@@ -134,6 +139,15 @@ def carry_out(
         job.candidates.errors.append(error)
         return _failed(job, report, package_plan.why_none(job))
     return _replaced(job, report, new, swap)
+
+
+def _is_still_broken(job: PackageJob) -> bool:
+    """The proof was of a preview. The rules can tell cheaply that it was a true one."""
+    clear_caches()
+    first = [] if str(job.site) in job.machine.python.paths else [str(job.site)]
+    environment = Environment(job.machine, job.environment.policy, first)
+    package = environment.find(job.package.name)
+    return not package or is_replaceable(check_package(environment, package))
 
 
 def _after_another(job: PackageJob, request: Request) -> PackageReport:
@@ -184,8 +198,8 @@ def _replaced(
         report,
         action="replaced",
         version=version,
-        ok=not new.left_to_do,
-        findings=findings + new.left_to_do,
+        ok=all(finding.advisory for finding in new.left_to_do),
+        findings=merged(findings, new.left_to_do),
         verified=new.verification.verified,
         unverified=new.verification.unverified,
         notes=notes,

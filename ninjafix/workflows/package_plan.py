@@ -88,7 +88,7 @@ def way_back(environment: Environment, packages: Sequence[Distribution]) -> str:
 
 
 def for_edit(conflict: EditConflict, report: PackageReport) -> Refusal:
-    text = f"{conflict} Keep a copy of that file elsewhere, delete it there, and run this again:"
+    text = f"{conflict} Move it elsewhere, and run this again:"
     command = ("ninjafix", "fix", "--download", "--package", report.name)
     options = next((getattr(f.remedy, "options", ()) for f in report.findings if f.repairable), ())
     return Refusal(Manual(text, (*command, *options)), [])

@@ -61,7 +61,10 @@ def _is_next(backup: Backup) -> bool:
 
 def _revert(backup: Backup, request: Request) -> PackageReport:
     report = PackageReport(backup.site, "", backup.name)
+    if not backup.folder.exists():
+        return report
     try:
+        supplied = sorted({change.owner for change in backup.own_changes()} - {backup.name})
         if request.dry_run:
             _refuse_if_changed(backup, request)
         else:
@@ -74,7 +77,6 @@ def _revert(backup: Backup, request: Request) -> PackageReport:
         return with_error(report, error)
     journal = backup.journal
     notes = ["Would restore its files." if request.dry_run else "Restored its files."]
-    supplied = sorted({change.owner for change in journal.changes} - {backup.name})
     if supplied:
         notes.append(f"That takes away what came with its replacement: {', '.join(supplied)}.")
     if backup.kept:

@@ -15,7 +15,7 @@ from ninjafix.builds.ninja import Failure
 from ninjafix.intercept import commands
 from ninjafix.intercept.cmake import forget_wrappers
 from ninjafix.intercept.commands import PACKAGE
-from ninjafix.intercept.reporting import Progress, collect, take_messages, take_progress
+from ninjafix.intercept.reporting import Events, Progress, collect, take_messages, take_progress
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.setup_helper import installer_under, supply
 from ninjafix.intercept.torch_pin import torch_constraint
@@ -33,16 +33,16 @@ from ninjafix.packages.installer import Index
 from ninjafix.packages.origin import source_arguments
 from ninjafix.repair.engine import Attempt
 from ninjafix.repair.examine_package import Environment
-from ninjafix.repair.request import PackageReport, Request
+from ninjafix.repair.request import PackageReport, Report, Request
 from ninjafix.repair.verify import Verification
 from ninjafix.system.cache import clear_caches
 from ninjafix.system.files import stamp
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.scratch import scratch_space
 from ninjafix.system.text import decode, encode
-from ninjafix.system.wrappers import EVENTS, SUPPLIED
-from ninjafix.workflows.check_packages import check_new_package
+from ninjafix.system.wrappers import EVENTS, STARTED, SUPPLIED
 from ninjafix.workflows.fix_packages import carry_out, is_replaceable, new_job, site_for
+from ninjafix.workflows.prove_install import prove_package, prove_wheel
 
 if WINDOWS:
     from ninjafix.intercept.launch_windows import launch
@@ -69,6 +69,7 @@ class CommandJob:
         self.packages: list[PackageReport] = []
         self._argv = commands.bypass_shim(command, session.machine.python.executable)
         self._variables = {**session.environment, EVENTS: folder}
+        Path(folder, STARTED).touch()
         self._request = commands.install_request(command)
         self._uv_pin = self._hold_torch_for_uv()
         self._before = self._installed() if session.install == PACKAGE else {}
@@ -80,6 +81,8 @@ class CommandJob:
         self._show_events()
         self.display.progress(None)
         self.events = collect(self.folder)
+        if self.status == 0:
+            self.events = self.events._replace(reports=_those_that_count(self.events))
         for folder in self.events.cmake_folders:
             forget_wrappers(folder, self.session.moves)
         failures = []
@@ -158,20 +161,30 @@ class CommandJob:
         return {each.info: _identity(each) for each in self._environment().packages}
 
     def _check_installed(self) -> list[PackageReport]:
-        """Check each extension package that the command has installed, as `check` would."""
-        environment, reports = self._environment(), []
-        projects = {canonical_name(facts.name): facts for facts in self.events.projects.values()}
+        """Prove each extension package that the command has installed, and each wheel."""
+        environment = self._environment()
+        builds_cuda = {canonical_name(f.name): f.builds_cuda for f in self.events.projects.values()}
+        reports = []
         for package in environment.packages:
-            facts, context = (
-                projects.get(canonical_name(package.name)),
-                environment.context(package),
-            )
             is_new = self._before.get(package.info) != _identity(package)
-            if is_new and (context.is_relevant or (facts and facts.builds_cuda)):
-                reports.append(
-                    check_new_package(environment, package, bool(facts and facts.builds_cuda))
-                )
+            if is_new and (
+                builds_cuda.get(package.key) or environment.context(package).is_relevant
+            ):
+                reports.append(prove_package(environment, package, builds_cuda.get(package.key)))
+        for wheel in self._new_wheels() if self.session.options.builds_wheel else ():
+            name = canonical_name(wheel.name.partition("-")[0])
+            if name in builds_cuda or "-linux_" in wheel.name:
+                reports.append(prove_wheel(environment, wheel, builds_cuda.get(name)))
         return reports
+
+    def _new_wheels(self) -> list[Path]:
+        words = commands.inner_command(self.command)
+        named = ("--wheel-dir", "-w", "--out-?dir", "-o", "--dist-dir", "-d")
+        folders = [commands.option_value(words, *named) or os.curdir, "dist"]
+        folders += [os.path.join(project, "dist") for project in self.events.projects]
+        wheels = {path.resolve() for folder in folders for path in Path(folder).glob("*.whl")}
+        started = os.stat(Path(self.folder, STARTED)).st_mtime_ns
+        return sorted(wheel for wheel in wheels if wheel.stat().st_ctime_ns >= started)
 
     def _rebuilt_if_reused(self, report: PackageReport) -> PackageReport:
         """A broken new package that nothing was compiled for has come from a cache."""
@@ -180,8 +193,7 @@ class CommandJob:
         package = environment.find(report.name)
         if not (package and is_replaceable(report) and self._request.is_complete):
             return report
-        is_published = re.search(r"^Tag: .*(many|musl)linux", package.read("WHEEL"), re.M)
-        if is_published or package.key in map(canonical_name, compiled):
+        if package.is_published or package.key in map(canonical_name, compiled):
             return report
         if not (package.binaries and source_arguments(package)):
             return report
@@ -231,6 +243,24 @@ class CommandJob:
         again = ("ninjafix", "run", *options, "--", *self.command, "--no-deps")
         remedy = Manual(cure, again if self.may_repeat else ())
         return [Finding("torch-api-mismatch", message, remedy)]
+
+
+def _those_that_count(events: Events) -> list[tuple[str, Report]]:
+    """After a command has succeeded, leave out the failures that it has itself got past.
+
+    A failed compiler call was then a test of a flag or a header, or else the package's proof tells.
+    """
+    latest = {report.path: report for _, report in events.reports}
+    return [
+        (project, report)
+        for project, report in events.reports
+        if report.ok
+        or not (
+            project in events.cpu_fallbacks
+            or latest[report.path].ok
+            or (report.action == "failed" and not report.generator)
+        )
+    ]
 
 
 def _has_code(findings: list[Finding], code: str) -> bool:

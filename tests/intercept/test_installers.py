@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -230,28 +229,10 @@ def test_a_failure_in_a_script_is_explained_with_the_real_command(ninjafix, tmp_
 
 
 @slow
-def test_a_cached_wheel_for_another_gpu_is_built_again(ninjafix, env, tmp_path, monkeypatch):
-    uses_torch = "namespace c10 { void initLogging(); }\nvoid f() { c10::initLogging(); }"
-    folder = extensions.package(tmp_path / "demo", source=uses_torch + KERNEL)
-    subprocess.run(
-        [sys.executable, "setup.py", "-q", "sdist", "-d", "../index"], cwd=folder, check=True
-    )
-    monkeypatch.setenv("PIP_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.delenv("PIP_NO_CACHE_DIR", raising=False)
-    (folder / "setup.py").unlink()
-    ninjafix("run", "--gpu", "9.0", "--no-ptx", "--", *env.pip, "demo")
-    subprocess.run([env.python, "-m", "pip", "uninstall", "-qy", "demo"], check=True)
-    result = ninjafix("run", "--gpu", "8.0", "--", *env.pip, "demo")
-    assert "Using cached demo" in result.out
-    assert "came from a cache" in result.err
-    assert "sm_80" in tools.cuobjdump_targets(next(env.site.glob("demo*.so")))
-
-
-@slow
 def test_a_cpu_only_result_is_a_finding(ninjafix, env, tmp_path):
     folder = needs_torch(tmp_path / "ops", "# CUDAExtension, if an option is set\n")
     (folder / "k.cu").write_text(KERNEL)
-    said = ninjafix("run", "--gpu", "8.6", "--", *env.pip, folder).err
+    said = ninjafix("run", "--gpu", "8.6", "--", *env.pip, folder, status=1).err
     assert "built-without-cuda" in said
     assert "nothing needed repair" not in said
     assert "Verified" not in said

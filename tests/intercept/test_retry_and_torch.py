@@ -168,3 +168,20 @@ def test_what_counts_as_asking_for_another_torch(words, asks):
 def test_a_launchers_options_are_not_the_installers(command, target, options):
     request = commands.install_request(command.split())
     assert (request.target, request.index_options) == (target, options)
+
+
+@pytest.mark.parametrize(
+    ("option", "file", "text", "asks"),
+    [
+        ("-Uc", "c.txt", "torch>=2", False),
+        ("-c", "c.txt", "torch<2", True),
+        ("-Ur", "r.txt", "torch>=2", True),
+        ("-r", "pyproject.toml", "[project]\ndependencies = ['ops>=1']", False),
+        ("-r", "pyproject.toml", "[project]\ndependencies = ['torch == 1.4']", True),
+        ("-r", "pylock.toml", '[[packages]]\nname = "torch"\nversion = "1.4.0"', True),
+    ],
+)
+def test_what_a_file_asks_of_torch(tmp_path, option, file, text, asks):
+    (tmp_path / file).write_text(text)
+    request = InstallRequest([option, str(tmp_path / file), "app"])
+    assert request.asks_for_another("torch", TORCH, PYTHON) == asks

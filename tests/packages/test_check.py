@@ -262,6 +262,13 @@ def test_doctor_finds_a_library_that_breaks_torch(ninjafix, tmp_path, monkeypatc
     assert doctor(ninjafix)["torch-broken"]["fix"].endswith("export LD_LIBRARY_PATH=/other")
 
 
+def test_doctor_knows_that_torchs_rpath_wins(ninjafix, tmp_path, monkeypatch):
+    folder = library(tmp_path / "old", "nccl", 1)
+    (folder / "libnccl.so").rename(folder / "libnccl.so.2")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(folder))
+    assert "torch-broken" not in doctor(ninjafix)
+
+
 def test_real_packages(ninjafix, tmp_path, monkeypatch):
     def codes(folder, *names):
         pip = [
@@ -289,5 +296,5 @@ def test_real_packages(ninjafix, tmp_path, monkeypatch):
     )
     assert [found[0] for found in stale.values()] == ["stale-binary"] * 5
     healthy = codes("healthy", *(tools.REPOSITORY / "benchmarks/healthy.txt").read_text().split())
-    assert {"torchao", "bitsandbytes", "torchcodec"} <= set(healthy)
+    assert {"torchao", "bitsandbytes", "fbgemm_gpu-cpu"} <= set(healthy)
     assert {name: found for name, found in healthy.items() if found} == {}

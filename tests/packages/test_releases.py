@@ -176,3 +176,17 @@ def test_a_wheel_with_its_files_under_data(ninjafix, light, publish, tmp_path):
     os.replace(shutil.make_archive(tmp_path / "w", "zip", tmp_path / "x"), path)
     assert "ops/_C.so needs 1 symbol" in ninjafix("check", path, status=1).out
     assert ".data" not in ninjafix("check", path, status=1).out
+
+
+@with_uv
+def test_revert_keeps_a_dependency_that_a_newer_package_needs(ninjafix, stale, publish, tmp_path):
+    library(tmp_path, "helper", "1.0", "deep")
+    library(tmp_path, "deep", "1.0")
+    library(tmp_path, "other", "1.0")
+    publish("1.1", **requires("helper", "other"))
+    ninjafix(*FIX)
+    stale.install(library(tmp_path, "app", "1.0", "helper"))
+    assert "came with its replacement: other." in ninjafix("revert", "--all").out
+    assert stale.output("import helper, deep; print(1)") and not stale.output(
+        "import other; print(1)"
+    )

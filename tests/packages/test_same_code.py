@@ -157,11 +157,17 @@ def test_an_archive_must_still_be_the_same(ninjafix, light, install_stale, tmp_p
 
 
 @with_uv
-@pytest.mark.parametrize("file", ["a.cpp", "ops/__init__.py", "ops/added.py"])
+@pytest.mark.parametrize(
+    "file", ["a.cpp", "ops/__init__.py", "ops/added.py", "ops/a.yaml", "../k.h"]
+)
 def test_an_edited_folder_is_built_only_by_the_printed_command(
     ninjafix, light, install_stale, tmp_path, file
 ):
     folder = project(tmp_path / "ops")
+    (folder / "ops/a.yaml").touch()
+    (tmp_path / "k.h").touch()
+    change(folder / "a.cpp", "#include <Python.h>", '#include <Python.h>\n#include "../k.h"')
+    change(folder / "setup.py", "author=", "package_data={'': ['*.yaml']}, author=")
     install_stale(folder)
     time.sleep(0.02)
     (folder / "train.py").write_text("# the user's own program is no part of the package")
@@ -265,7 +271,7 @@ def test_the_copy_has_its_repository_git_and_data(ninjafix, light, install_stale
     link = "extra_link_args=['-L../..', '-lvalue', '-Wl,-rpath,' + os.path.abspath('../..')], define_macros"
     change(folder / "setup.py", "define_macros", link)
     checks = "assert not os.system('git describe --always --dirty && git log -p >/dev/null')\n"
-    checks += "assert 'STALE' in os.environ or os.path.islink('../../data.bin')\n"
+    checks += "assert 'STALE' in os.environ or os.path.islink('../../data' + '.bin')\n"
     change(folder / "setup.py", "module = ", f"{checks}module = ")
     commit(root)
     with open(root / "data.bin", "wb") as data:
@@ -301,7 +307,7 @@ def test_a_rebuild_is_kept_if_only_another_package_is_missing(
     (folder / "ops/__init__.py").write_text(f"import absent_dependency\n{environments.INIT}")
     install_stale("-e", folder)
     Project(folder / "build/temp.linux", {"a.cpp": PLAIN}, cflags="/O2")
-    result = ninjafix(*FIX, "--yes", "--json", status=1)
+    result = ninjafix(*FIX, "--yes", "--json")
     assert (result.builds, result.packages) == ([], {"ops": ["stale-binary", "build-dep-missing"]})
     (light.site / "absent_dependency.py").touch()
     assert light.works()
@@ -328,3 +334,73 @@ def test_an_egg_is_not_replaced_from_an_index(ninjafix, light, publish, binaries
     (info / "top_level.txt").write_text(folder.name)
     publish("1.0")
     assert "Where it came from is not recorded" in ninjafix(*FIX, status=1).out
+
+
+@with_uv
+def test_an_editable_namespace_package(ninjafix, light, install_stale, tmp_path):
+    folder = project(tmp_path / "ops")
+    (folder / "acme").mkdir()
+    (folder / "ops").rename(folder / "acme/ops")
+    change(folder / "setup.py", '"ops._C"', '"acme.ops._C"')
+    change(folder / "setup.py", '["ops"]', '["acme.ops"]')
+    install_stale("-e", folder)
+    names = set(snapshot(folder))
+    ninjafix(*FIX)
+    assert light.works("acme.ops") and set(snapshot(folder)) == names
+
+
+@with_uv
+def test_a_build_does_not_write_through_links(ninjafix, light, install_stale, tmp_path):
+    """Nor does it lose data that is installed, and gone from the source."""
+    folder, store = project(tmp_path / "ops"), tmp_path / "store"
+    for name in ("build", "kernels"):
+        (store / name).mkdir(parents=True)
+        (folder / name).symlink_to(store / name)
+    (folder / "ops/weights.pt").write_text("weights")
+    writes = "open('kernels/tuned.json', 'w'), open('table.bin', 'w'), open('../store/log', 'w')"
+    change(folder / "setup.py", "import os", f"import os\n{writes}")
+    change(folder / "setup.py", "author=", "package_data={'': ['*.pt']}, author=")
+    install_stale(folder)
+    (folder / "ops/weights.pt").unlink()
+    for name in ("kernels/tuned.json", "log"):
+        (store / name).write_text("mine")
+    os.truncate(folder / "table.bin", source_tree.LARGE_FILE + 1)
+    before = snapshot(folder), snapshot(store)
+    ninjafix(*FIX)
+    assert (snapshot(folder), snapshot(store)) == before
+    assert (light.site / "ops/weights.pt").read_text() == "weights"
+
+
+@with_uv
+@pytest.mark.parametrize("fork", ["core.py", "version_utils.py", "label", "no code", "no author"])
+def test_a_fork_does_not_become_upstream(ninjafix, light, publish, tmp_path, fork):
+    folder = strangers(tmp_path / "ops", tmp_path / "ran")
+    tracker = "project_urls={'Bug Tracker': 'https://them.example'}"
+    change(
+        folder / "setup.py",
+        "import os",
+        "import os\nopen('version.py', 'w').write(open('ops/core.py').read())",
+    )
+    files = {"core.py": "VALUE = 1\n", "version_utils.py": "A = 1\n"}
+    for name, text in files.items():
+        (folder / "ops" / name).write_text(text)
+    metadata = {
+        "no code": "Author: Me\nProject-URL: Bug Tracker, https://me.example\n",
+        "no author": "",
+    }
+    if fork in metadata:
+        change(
+            folder / "setup.py", 'author="Us"', tracker if fork == "no code" else "zip_safe=False"
+        )
+        files = dict.fromkeys(["__init__.py", "core.py"], "")
+    elif fork in files:
+        files[fork] = "MINE = 1\n"
+    sdist(folder, tmp_path / "index")
+    (tmp_path / "ran").unlink()
+    version = "1.0+acme.1" if fork == "label" else "1.0"
+    light.unzip(
+        publish(version, "stale", files, "private", metadata=metadata.get(fork, "Author: Us\n"))
+    )
+    publish("2.0", files={"version_utils.py": "A = 1\n"})
+    assert "No index shows that ops" in ninjafix(*FIX, status=1).out
+    assert not (tmp_path / "ran").exists()

@@ -16,6 +16,8 @@ _HERE = os.path.dirname(__file__)
 _FOLDER = os.path.dirname(_HERE)  # of the wrappers
 _HELPER = os.path.join(_FOLDER, "setup-helper.exe" if os.name == "nt" else "setup-helper")
 _UNISOLATED = "NINJAFIX_UNISOLATED"  # the projects for which pip's isolation was turned off
+_WITH_GPU = "NINJAFIX_WITH_GPU"  # this is the try in which setup.py is told of a GPU
+_BUILD_EXT = ("distutils.command.build_ext", "setuptools._distutils.command.build_ext")
 _PIP_MODULES = ("pip._internal.distributions.sdist", "pip._internal.distributions.source")
 _PIP_INSTALL, _PIP_UNINSTALL = "pip._internal.commands.install", "pip._internal.commands.uninstall"
 
@@ -149,15 +151,34 @@ def _record_in_wheels(project: str) -> None:
     setattr(zipfile.ZipFile, "writestr", patched)  # noqa: B010
 
 
+class _Device:
+    """A GPU that is not here. What is not known of it is not made up."""
+
+    warp_size = 32
+
+    def __init__(self, name: str, major: int, minor: int, multiprocessors: "Any") -> None:
+        self.name, self.major, self.minor = name, major, minor
+        if multiprocessors:
+            self.multi_processor_count = multiprocessors
+
+    def __getattr__(self, fact: str) -> "Any":
+        if fact.startswith("_"):
+            raise AttributeError(fact)
+        text = "setup.py asks for the %s of %s, which only that GPU can tell. Build where it is."
+        raise RuntimeError(text % (fact, self.name))
+
+
+def _pretend_some_gpu(torch: "Any") -> None:
+    """Which one is not known, so questions about it still raise."""
+    vars(torch.cuda).update(is_available=lambda: True, device_count=lambda: 1)
+
+
 def _pretend(torch: "Any", gpus: "Any") -> None:
-    """Answer torch's questions about devices as if these (name, major, minor) GPUs were here."""
-    from types import SimpleNamespace
+    """Answer torch's questions about devices as if these GPUs were here."""
 
     def properties(device: "Any" = None) -> "Any":
         number = device if isinstance(device, int) else str(device).partition(":")[2] or 0
-        name, major, minor = gpus[int(number)]
-        sizes = {"total_memory": 16 << 30, "multi_processor_count": 80, "warp_size": 32}
-        return SimpleNamespace(name=name, major=major, minor=minor, is_integrated=0, **sizes)
+        return _Device(*gpus[int(number)])
 
     answers = {
         "is_available": lambda: True,
@@ -181,12 +202,22 @@ def _pretend(torch: "Any", gpus: "Any") -> None:
         )
 
 
-def _project() -> str:
-    """Return the source folder if this process runs a setup.py or a build backend, or else ""."""
+def _rebuild_older_outputs(module: "Any", moment: float) -> None:
+    """setuptools skips an extension that is newer than its sources, whatever it was built for."""
+    is_outdated = module.newer_group
+
+    def patched(sources: "Any", target: str, *args: "Any", **more: "Any") -> "Any":
+        is_old = os.path.exists(target) and os.path.getmtime(target) < moment
+        return is_old or is_outdated(sources, target, *args, **more)
+
+    module.newer_group = patched
+
+
+def _command_line() -> "Any":
     words = getattr(sys, "orig_argv", None)
     if not words and os.path.exists("/proc/self/cmdline"):
         with open("/proc/self/cmdline", "rb") as file:
-            words = os.fsdecode(file.read()).split("\0")
+            words = os.fsdecode(file.read()).split("\0")[:-1]
     if not words and sys.platform == "win32":
         import ctypes
 
@@ -195,7 +226,12 @@ def _project() -> str:
         read.restype, split.restype = ctypes.c_wchar_p, ctypes.POINTER(ctypes.c_wchar_p)
         count = ctypes.c_int()
         words = split(read(), ctypes.byref(count))[: count.value]
-    program = next((word for word in (words or [])[1:] if not word.startswith("-")), "")
+    return words or []
+
+
+def _project() -> str:
+    """Return the source folder if this process runs a setup.py or a build backend, or else ""."""
+    program = next((word for word in _command_line()[1:] if not word.startswith("-")), "")
     if os.path.basename(program) == "setup.py":
         return os.path.dirname(os.path.realpath(program))
     is_pips = program.endswith("_in_process.py") or (
@@ -205,9 +241,29 @@ def _project() -> str:
     return os.path.realpath(os.curdir) if is_pips or is_uvs else ""
 
 
+def _try_with_gpu(project: str) -> None:
+    """Run this same command as if there were a GPU. Return only if that fails."""
+    import subprocess
+
+    env = dict(os.environ, **{_WITH_GPU: "1"})
+    status = subprocess.call([sys.executable] + _command_line()[1:], env=env, close_fds=False)
+    if status <= 0:
+        os._exit(128 - status if status else 0)
+    _ask("fallback", project)
+
+
 def _prepare_build(project: str) -> None:
     was_isolated = project in os.environ.get(_UNISOLATED, "").split("\n")
-    answer = _ask("prepare", project, sys.executable, "isolated" * was_isolated)
+    flags = [word for word in _command_line() if word.startswith("--")]
+    answer = _ask("prepare", project, sys.executable, "isolated" * was_isolated, *flags)
+    if answer["assumes_gpu"] and _WITH_GPU not in os.environ:
+        _try_with_gpu(project)
+        answer["rebuild_before"] = __import__("time").time()
+    elif answer["assumes_gpu"]:
+        answer["variables"]["FORCE_CUDA"] = os.environ.get("FORCE_CUDA", "1")
+        sys.meta_path.insert(0, _AfterImport(["torch"], _pretend_some_gpu))
+    moment = answer["rebuild_before"]
+    sys.meta_path.insert(0, _AfterImport(_BUILD_EXT, lambda m: _rebuild_older_outputs(m, moment)))
     _record_in_wheels(project)
     os.environ.update(answer["variables"])
     sys.path[:] = answer["first"] + sys.path + answer["last"]

@@ -8,7 +8,13 @@ from typing import Sequence
 from ninjafix.machine.binaries import read_binary
 from ninjafix.model.findings import Finding
 from ninjafix.model.gpus import Gpu
-from ninjafix.model.targets import Target, amd_runs, format_targets, runs_code_for
+from ninjafix.model.targets import (
+    Target,
+    amd_runs,
+    files_without_code,
+    format_targets,
+    runs_code_for,
+)
 from ninjafix.rules.package_context import PackageContext, names_gpu_target
 from ninjafix.rules.rule import Findings
 
@@ -16,23 +22,23 @@ from ninjafix.rules.rule import Findings
 def check(context: PackageContext) -> Findings:
     for name in context.amd_gpus:
         yield from _check_amd(context, name)
-    binaries = {path: read_binary(path) for path in (context.loadable if context.gpus else ())}
-    targets = {
-        path: binary.targets for path, binary in binaries.items() if binary and binary.targets
-    }
     for gpu in context.gpus:
-        acts_as = runs_code_for(gpu.capability, context.torch.cuda if context.torch else None)
-        unusable = {
-            path: built
-            for path, built in targets.items()
-            if not any(t.runs_on(each) for t in built for each in acts_as)
-        }
+        unusable = {path: _targets_that_fail(context, path, gpu) for path in context.loadable}
         for path, built in context.affected(unusable.get).items():
             if built and not _is_optional(context, path, built, gpu):
                 contents = f"{context.name_of(path)} contains {format_targets(built)}"
                 message = f"{contents}, which {gpu} cannot run."
                 yield Finding("arch-cannot-run", message, context.remedy())
                 break
+
+
+def _targets_that_fail(context: PackageContext, path: Path, gpu: Gpu) -> tuple[Target, ...]:
+    """Return those of a source file in the binary. Another file's code does not help it."""
+    binary = read_binary(path)
+    acts_as = runs_code_for(gpu.capability, context.torch.cuda if context.torch else None)
+    lacking = (files_without_code(binary.fatbins if binary else (), each, True) for each in acts_as)
+    fewest = min(lacking, key=len)
+    return fewest[0] if fewest else ()
 
 
 def _check_amd(context: PackageContext, gpu: str) -> Findings:

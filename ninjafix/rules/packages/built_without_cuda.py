@@ -2,20 +2,35 @@
 
 from __future__ import annotations
 
+import re
+
 from ninjafix.model.findings import Finding
-from ninjafix.packages.project import Project
+from ninjafix.packages.build_record import record_of
+from ninjafix.packages.project import Project, turns_cuda_off
 from ninjafix.rules.package_context import PackageContext
 from ninjafix.rules.rule import Findings
+from ninjafix.system.files import read_text
+
+_LOADS = re.compile(r"\b(load|load_inline|_jit_compile)\(")
 
 
 def check(context: PackageContext) -> Findings:
     folder = context.package.project
-    if context.gpus and context.loadable and folder and Project(folder).builds_cuda:
+    if not (context.gpus and context.loadable and folder and Project(folder).builds_cuda):
+        return
+    if not turns_cuda_off(record_of(context.package).variables):
         yield from check_gpu_code(context)
 
 
 def check_gpu_code(context: PackageContext) -> Findings:
     """For a package that is known to have CUDA sources."""
-    if not context.targets:
+    if not (context.has_gpu_code or _builds_at_import(context)):
         message = f"{context.package} has .cu sources, but it was built without GPU code."
         yield Finding("built-without-cuda", message, context.remedy())
+
+
+def _builds_at_import(context: PackageContext) -> bool:
+    files = context.package.files
+    texts = (read_text(file) for file in files if file.endswith(".py"))
+    has_sources = any(file.endswith(".cu") for file in files)
+    return has_sources and any("cpp_extension" in text and _LOADS.search(text) for text in texts)

@@ -15,6 +15,7 @@ from ninjafix.system.files import read_or_empty
 from ninjafix.system.platform import WINDOWS
 
 CODE = "extension-absent"
+RUN_ELSEWHERE = Manual("Run your program from another folder, or rename that one.")
 
 _MAGIC = b"MZ" if WINDOWS else b"\x7fELF\2\1"
 
@@ -31,9 +32,7 @@ def check(context: PackageContext) -> Findings:
             message = (
                 f"The folder {checkout} hides the installed {name}, and has no compiled module."
             )
-            yield Finding(
-                CODE, message, Manual("Run your program from another folder, or rename that one.")
-            )
+            yield Finding(CODE, message, RUN_ELSEWHERE)
 
 
 def _unusable_binaries(context: PackageContext) -> Iterator[str]:

@@ -1,0 +1,100 @@
+"""The proof for what a command under `run` has installed, or built as a wheel."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import replace
+from pathlib import Path
+
+from ninjafix import logs
+from ninjafix.model.advice import render
+from ninjafix.model.errors import PackageError
+from ninjafix.model.findings import Finding
+from ninjafix.model.remedies import Manual, Remedy
+from ninjafix.packages.build_record import record_of
+from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.project import turns_cuda_off
+from ninjafix.packages.wheel import unpacked
+from ninjafix.repair.examine_package import Environment, stops_it
+from ninjafix.repair.request import PackageReport
+from ninjafix.repair.verification import Verification
+from ninjafix.repair.verify_package import absent_module, verify_package
+from ninjafix.rules.package_context import PackageContext
+from ninjafix.rules.packages.built_without_cuda import check_gpu_code
+from ninjafix.system.text import encode
+from ninjafix.workflows.check_packages import check_package, with_error
+
+_TURN_CUDA_ON = Manual("Check the project's README for the option that turns its CUDA build on.")
+_BUILD_AGAIN = Manual("Build it again, without the installer's cache.")
+
+
+def prove_wheel(environment: Environment, path: Path, builds_cuda: bool | None) -> PackageReport:
+    try:
+        with unpacked(path) as package:
+            report = prove_package(environment, package, builds_cuda, _BUILD_AGAIN)
+    except (PackageError, OSError) as error:
+        report = with_error(PackageReport(path, "", path.name), error)
+    return replace(report, path=path)
+
+
+def prove_package(
+    environment: Environment,
+    package: Distribution,
+    builds_cuda: bool | None,
+    remedy: Remedy | None = None,
+) -> PackageReport:
+    """`builds_cuda`: whether its setup.py was to build CUDA sources; None if that did not run."""
+    report = check_package(environment, package, remedy)
+    context = environment.context(package, remedy)
+    if report.error:
+        return report
+    report.findings = [f for f in report.findings if f.code != "built-without-cuda"]
+    report.ok = not any(stops_it(context, finding) for finding in report.findings)
+    if report.ok:
+        _check_gpu_half(context, builds_cuda, report)
+    if not report.ok:
+        return report
+    is_elsewhere = str(package.root) not in environment.machine.python.paths
+    paths = [str(package.root)] if is_elsewhere and not package.is_editable else []
+    proof = verify_package(context, paths, {})
+    report.findings += proof.findings
+    if proof.load_error:
+        report.findings.append(_import_failure(package, proof))
+    if proof.absent_module:
+        report.findings.append(absent_module(context, proof.absent_module))
+    report.unverified += proof.unverified
+    return replace(report, ok=proof.passed, verified=proof.verified if proof.passed else [])
+
+
+def _check_gpu_half(
+    context: PackageContext, builds_cuda: bool | None, report: PackageReport
+) -> None:
+    if not (context.torch and context.torch.cuda):
+        return
+    if builds_cuda is None:
+        ships_cuda = any(name.endswith(".cu") for name in context.package.listed_files)
+        is_expected = bool(context.loadable and ships_cuda and not context.package.is_published)
+        is_expected = is_expected and not turns_cuda_off(record_of(context.package).variables)
+    else:
+        is_expected = builds_cuda
+    for finding in check_gpu_code(context) if is_expected else ():
+        if not context.gpus:
+            report.unverified.append(
+                "it has no GPU code. If you need that, name the GPU with --gpu"
+            )
+        else:
+            report.findings.append(
+                finding._replace(remedy=_TURN_CUDA_ON) if builds_cuda else finding
+            )
+            report.ok = False
+
+
+def _import_failure(package: Distribution, proof: Verification) -> Finding:
+    """Keep the advice of `explain`, but not a command that would only repeat this install."""
+    message = f"{package} is there, but importing it fails."
+    for cause in logs.explain(io.BytesIO(encode(proof.traceback)))[:1]:
+        remedy = Manual(render(cause.remedy).text) if cause.repairable else cause.remedy
+        if cause.code != "unrecognised":
+            message += f" {cause.message}"
+        return Finding(cause.code, message, remedy, proof.load_error)
+    return Finding("unrecognised", message, Manual("Start from this error."), proof.load_error)
