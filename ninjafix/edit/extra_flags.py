@@ -10,11 +10,28 @@ from ninjafix.command.call import Call, Option
 
 def add(call: Call, flags: Sequence[tuple[str, str]]) -> None:
     for words in _for(call, flags):
+        if _add_beside_relative_dir(call, words):
+            continue
         # Skip flags that are present, unless a later one overrides them, as -O0 does -O2.
         runs = _runs(call, words)
         later = call.command.values[runs[-1][-1].last + 1 : call.end] if runs else []
         if not runs or _name(words[0]) in map(_name, later):
             call.add(words)
+
+
+def _add_beside_relative_dir(call: Call, words: list[str]) -> bool:
+    """Give `-I/project/inc` the place and kind of `-Iinc`: the order decides which header wins."""
+    if len(words) != 1 or not words[0].startswith("-I"):
+        return False
+    path, options = words[0][2:], call.options("include_dir")
+    relative = [o for o in options if o.value and path.endswith((f"/{o.value}", f"\\{o.value}"))]
+    if not relative:
+        return False
+    option = max(relative, key=lambda each: len(each.value))
+    if path not in [each.value for each in options if each.first < option.first]:
+        *flag, last = call.words(option)
+        call.command.prepend(option.first, [*flag, last[: -len(option.value)] + path])
+    return True
 
 
 def remove(call: Call, flags: Sequence[tuple[str, str]]) -> None:

@@ -1,7 +1,10 @@
+import pytest
+
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
 from ninjafix.rules.checks.source_missing import check
 from tests.rules.support import Case, cxx, edits, says, table
+from tests.support import tools
 from tests.support.project import PLAIN, Project
 
 CUTLASS = {"a.cpp": "#include <cutlass/cutlass.h>"}
@@ -19,6 +22,13 @@ REPORTS = {
             errors="a.cpp:2:10: fatal error: own.h: No such file or directory",
         ),
         edits(add_flag=ABSOLUTE),
+    ),
+    "the same, although a later -I names that folder": (
+        Case(
+            cxx("-Iinc -Ilib -Iother -I$tmp/p/lib", "$tmp/p/src/a.cpp"),
+            files={**PROJECT, "p/lib/config.h": ""},
+        ),
+        edits(add_flag=(*ABSOLUTE, ("cxx", "-I$tmp/p/lib"))),
     ),
     "a source file": (Case(cxx(), missing_sources=["a.cpp"]), says(Manual, "--map-path OLD=NEW")),
     "a submodule's header is only a warning": (
@@ -56,3 +66,36 @@ def test_a_source_that_is_gone(findings, tmp_path):
     project = Project(tmp_path, {"a.cpp": PLAIN})
     (project.src / "a.cpp").unlink()
     assert "a.cpp does not exist" in findings(project)["source-missing"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "winner"),
+    [
+        ("-Iinc -I{other}", "inc"),
+        ("-I{other} -Iinc", "other"),
+        ("-I ./inc/ -I{other}", "inc"),
+        ("-isystem inc -I{other}", "other"),
+    ],
+)
+def test_a_repaired_relative_directory_keeps_its_place(ninjafix, tmp_path, flags, winner):
+    source = '#include "own.h"\n#include "config.h"\n' + PLAIN.replace("42", "VALUE")
+    cflags = flags.format(other=tmp_path / "other")
+    project = Project(tmp_path / "build", {"a.cpp": source}, cflags=cflags)
+    values = {"inc": 1, "other": 2}
+    for folder in (project.src / "inc", tmp_path / "other"):
+        folder.mkdir()
+        (folder / "config.h").write_text(f"#define VALUE {values[folder.name]}")
+    (project.src / "inc/own.h").touch()
+    (project.src / "setup.py").touch()
+    ninjafix("fix", project)
+    assert project.load() == values[winner]
+
+
+def test_the_projects_own_copy_of_a_library_wins(ninjafix, tmp_path):
+    source = "#include <cub/version.cuh>\n" + PLAIN.replace("42", "CUB_VERSION")
+    project = Project(tmp_path, {"a.cpp": source}, cflags=f"-Ivendor -I{tools.torch_dir()}/include")
+    (project.src / "vendor/cub").mkdir(parents=True)
+    (project.src / "vendor/cub/version.cuh").write_text("#define CUB_VERSION 7")
+    (project.src / "setup.py").touch()
+    ninjafix("fix", project)
+    assert project.load() == 7

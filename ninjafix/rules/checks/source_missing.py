@@ -19,14 +19,20 @@ _VENDORED = ("cutlass/", "cute/", "third_party/")
 _GET_IT = Manual(f"{CATALOGUE[CODE].cure} If you have the file, name its folder with -I DIR.")
 
 
-@rule(Stage.SOURCES)
+# Before header_missing.py, which would take another header of the same name from the system.
+@rule(Stage.FLAGS)
 def check(context: BuildContext) -> Findings:
     misplaced = [each for step in context.compile_steps for each in _misplaced_dirs(context, step)]
     if misplaced:
         _, given, meant, evidence = misplaced[0]
         flags = dict.fromkeys((tool, shlex.quote(f"-I{path}")) for tool, _, path, _ in misplaced)
         message = f"-I{given} is relative to setup.py, but ninja runs in another folder."
-        yield Finding(CODE, message, edit(f"Also search {meant}.", add_flag=tuple(flags)), evidence)
+        yield Finding(
+            CODE,
+            message,
+            edit(f"Also search {os.path.normpath(meant)}.", add_flag=tuple(flags)),
+            evidence,
+        )
         return
     gone = context.state.missing_sources
     if gone:
@@ -60,12 +66,14 @@ def _misplaced_dirs(context: BuildContext, step: Step) -> Iterator[tuple[str, st
     for include in context.includes(call):
         if not include.found:
             missing.setdefault(include.header, f"{os.path.normpath(include.file)}:{include.line}")
-    meant = {path: os.path.normpath(root / path) for path in relative} if root else {}
-    new = {path: to for path, to in meant.items() if to not in call.values("include_dir")}
+    # Not normalised: the editor puts each beside the relative directory that it ends with.
+    meant = {path: os.path.join(root, path) for path in relative} if root else {}
+    dirs = call.values("include_dir")
+    new = {path: to for path, to in meant.items() if to not in dirs[: dirs.index(path)]}
     found = (
         line for to in new.values() for name, line in missing.items() if Path(to, name).is_file()
     )
     if evidence := next(found, ""):
-        # All of them, in their order, so that the same header wins as it once did.
+        # All of them, so that the same header wins as it once did.
         tool = "nvcc" if call.family == NVCC else "cxx"
         yield from ((tool, path, to, evidence) for path, to in new.items() if os.path.isdir(to))
