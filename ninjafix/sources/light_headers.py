@@ -15,8 +15,12 @@ from ninjafix.system.cache import memoize
 _HEAVY = ("torch/extension.h", "torch/torch.h")
 _LIGHT = ("torch/types.h", "torch/version.h", "torch/library.h", "torch/serialize/tensor.h")
 # Sources also rely on the standard headers that the heavy ones include.
-_TENSORS = (*_LIGHT[:3], "cassert", "cmath", "cstdio", "cstdlib", "iostream", "map", "set")
-_INCLUDES = {"tensors": _TENSORS, "bindings": (*_TENSORS, "torch/python.h")}
+_STANDARD = ("cassert", "cmath", "cstdio", "cstdlib", "iostream", "map", "queue", "set", "stack")
+# Python.h brings macros, and <math.h> and <stdlib.h>, without which abs(-0.5f) is 0.
+_PYTHON = {
+    "tensors": ("torch/csrc/python_headers.h", "forward_list", "valarray", "version"),
+    "bindings": ("torch/python.h",),
+}
 
 # Other names could silently change meaning: without the frontend, torch::cuda is at::cuda.
 _TENSOR_NAME = (
@@ -44,5 +48,16 @@ def light_folder(unit: Unit) -> str:
 
 
 def light_files(folder: str) -> dict[str, bytes]:
-    content = "".join(f"#include <{header}>\n" for header in _INCLUDES[folder])
-    return {f"{folder}/{header}": content.encode() for header in _HEAVY}
+    tensors = _including((*_LIGHT[:3], *_STANDARD))
+    python = _including(_PYTHON[folder])
+    # As in torch's own, this macro decides whether torch.h includes Python.
+    maybe_python = f"#ifdef TORCH_API_INCLUDE_EXTENSION_H\n{python}#endif\n"
+    return {
+        f"{folder}/torch/extension.h": (tensors + python).encode(),
+        f"{folder}/torch/torch.h": (tensors + maybe_python).encode(),
+    }
+
+
+def _including(headers: tuple[str, ...]) -> str:
+    """An old compiler lacks some standard headers, and an old torch some of its own."""
+    return "".join(f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n" for name in headers)

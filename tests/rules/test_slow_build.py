@@ -1,3 +1,5 @@
+import re
+import subprocess
 import sysconfig
 
 import pytest
@@ -5,7 +7,7 @@ import pytest
 from ninjafix.model.policy import Policy
 from ninjafix.rules.checks.slow_build import check
 from ninjafix.sources.includes import Unit
-from ninjafix.sources.light_headers import light_folder
+from ninjafix.sources.light_headers import light_files, light_folder
 from tests.rules.support import Case, cxx, edits, gencode, nvcc, table
 from tests.support import tools
 from tests.support.project import KERNEL, PLAIN, Project
@@ -111,8 +113,9 @@ def test_the_light_header_gives_way_on_an_error(ninjafix, tmp_path, body, answer
         "library.h": "",
         "version.h": "",
         "all.h": "",
+        "csrc/python_headers.h": "",
     }
-    (tmp_path / "include/torch").mkdir(parents=True)
+    (tmp_path / "include/torch/csrc").mkdir(parents=True)
     for name, text in headers.items():
         (tmp_path / "include/torch" / name).write_text(text)
     sources = {"a.cpp": INCLUDE + PLAIN.replace("42", body)}
@@ -135,6 +138,25 @@ def test_the_light_header_gives_way_on_an_error(ninjafix, tmp_path, body, answer
 def test_python_stays_for_a_file_that_uses_it(tmp_path, text, folder):
     (tmp_path / "a.cpp").write_text(INCLUDE + text)
     assert light_folder(Unit(str(tmp_path / "a.cpp"), ())) == folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("header", ["torch/extension.h", "torch/torch.h"])
+def test_the_light_header_keeps_the_standard_headers_and_pythons(tmp_path, header):
+    for name, content in light_files("tensors").items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    torch = tools.torch_dir() / "include"
+    folders = [torch, torch / "torch/csrc/api/include", sysconfig.get_path("include")]
+
+    def read(*first):
+        command = ["g++", "-std=c++20", "-xc++", "-M", "-", *(f"-I{d}" for d in (*first, *folders))]
+        paths = subprocess.check_output(command, input=f"#include <{header}>", text=True).split()
+        public = r"c\+\+/\d+/(\w+|math\.h|stdlib\.h)$|/Python\.h$"
+        return {path for path in paths if re.search(public, path)}
+
+    full = read()
+    assert full and read(tmp_path / "tensors") == full
 
 
 @pytest.mark.slow
