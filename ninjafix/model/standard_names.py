@@ -40,6 +40,8 @@ _CXX_NAMES = {
 }
 STANDARD_NAMES = {**_C_NAMES, **_CXX_NAMES}
 C_HEADERS = {header: f"{header[1:]}.h" for header in _C_NAMES}  # the equivalents for a C file
+# With only the C++ header, an unqualified abs(-0.5f) is C's abs(int), and sqrt(float) a double.
+FLOAT_OVERLOADS = {"cmath": "math.h", "cstdlib": "stdlib.h"}
 ANY_STANDARD_NAME = (
     f"(std::|::)?({'|'.join(_C_NAMES.values())})|std::({'|'.join(_CXX_NAMES.values())})"
 )

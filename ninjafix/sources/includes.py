@@ -74,6 +74,16 @@ class Unit(NamedTuple):
                 files[include.found] = files.get(include.found, True) and include.conditional
         return files
 
+    def depths(self, path: str) -> list[int]:
+        """Return how deeply one of `own_files` may be included. The source itself is at 0."""
+        own, level, found = self.own_files(), {self.source}, []
+        for depth in range(len(own)):
+            if path in level:
+                found.append(depth)
+            included = (self.resolve(f, d)[1] for f in level for d in _include_directives(f))
+            level = {file for file in included if file and file in own}
+        return found
+
     def possible_inputs(self) -> list[str]:
         """Return `own_files`, plus all nearby headers if a macro names an included file."""
         files = list(self.own_files())

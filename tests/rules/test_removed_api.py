@@ -113,12 +113,51 @@ def test_a_files_own_lerp_is_the_one_called_in_cxx20(fixed, cuda_project, cuda_h
     assert fixed(project) == ["removed-api"]
 
 
+LERP = "T lerp(T a, T b, T t) { return a + b + t; }"
+RIVALS = {
+    "a template": f"#include <math.h>\ntemplate <class T> {LERP}",
+    "a double": "#include <math.h>\nint lerp(float a, float b, double t) { return a + b + t; }",
+    "std is open": f"#include <cmath>\nusing namespace std;\ntemplate <typename T>\n{LERP}",
+    "its namespace is open": (
+        f"#include <math.h>\nnamespace own {{ template <class T> {LERP} }}\nusing namespace own;"
+    ),
+    "under #if": f"#include <math.h>\n#ifndef OTHER\ntemplate <class T> {LERP}\n#endif",
+}
+
+
+@pytest.mark.parametrize("own", RIVALS.values(), ids=list(RIVALS))
+def test_a_lerp_that_the_standards_would_silently_replace(ninjafix, tmp_path, own):
+    source = f'{own}\nextern "C" int answer() {{ return lerp(40.f, 1.f, 1.f); }}'
+    needs_20 = "#error C++20 or later compatible compiler is required to use PyTorch."
+    guard = f"#if __cplusplus < 202002L\n{needs_20}\n#endif"
+    project = Project(tmp_path, {"a.cpp": source, "b.cpp": guard}, cflags="-std=c++17")
+    assert "std-too-low" in ninjafix("fix", "--json", project).codes
+    assert project.load() == 42
+
+
+@pytest.mark.slow
+def test_thrusts_limits_know_a_type_that_only_the_standards_do(fixed, cuda_project, cuda_home):
+    source = """#include <thrust/limits.h>
+    #include <c10/util/Half.h>
+    extern "C" int answer() { return thrust::numeric_limits<c10::Half>::lowest() + 65546.f; }"""
+    flags = f"-std=c++20 -isystem {tools.torch_dir()}/include"
+    project = cuda_project(cuda_home, sources={"k.cu": source}, cflags=flags)
+    assert set(fixed(project)) == {"removed-api"}
+
+
+def test_a_forced_header_brings_the_overloads_for_float(fixed, tmp_path):
+    project = Project(tmp_path, {"a.cpp": PLAIN.replace("42", "floor(abs(-0.5f) * 84)")})
+    assert fixed(project) == ["missing-include"]
+
+
 @pytest.mark.parametrize(
     "text",
     [
         "namespace own {\nfloat lerp(float a, float b, float t);\n}",
         "#if __cplusplus < 202002L\nfloat lerp(float a, float b, float t);\n#endif",
-        "float lerp(float a, float b, double t);",
+        "float3 lerp(float3 a, float3 b, float t);",
+        "template <class T> Vec<T> lerp(Vec<T> a, Vec<T> b, T t);",
+        "float f(float a, float b, float t) { return lerp(a, b, t); }",
     ],
 )
 def test_a_lerp_that_does_not_conflict(expect, text):

@@ -8,7 +8,10 @@ import re
 from ninjafix.machine.toolkits import cuda_version_in
 from ninjafix.model.libraries import library_with_header
 from ninjafix.rules import BuildContext, Finding, Findings, Manual, Stage, edit, rule
+from ninjafix.rules.context import Step
 from ninjafix.rules.cuda_dirs import common_library_roots, include_dirs, toolkit_include_dirs
+from ninjafix.sources.compat.catalogue import CUDA_HEADERS
+from ninjafix.sources.compat.cuda_headers import has_removed
 from ninjafix.toolchain import install
 
 CODE = "header-missing"
@@ -25,7 +28,7 @@ def check(context: BuildContext) -> Findings:
     for step in context.compile_steps:
         for include in context.includes(step.call):
             is_known = _CUDA_HEADER.fullmatch(include.header) or library_with_header(include.header)
-            if is_known and not include.found:
+            if is_known and not include.found and not _was_removed(context, step, include.header):
                 missing.setdefault(include.header, f"{include.file}:{include.line}")
     for symptom in context.symptoms(CODE, "source-missing"):
         header = symptom.facts.get("header", "")
@@ -53,6 +56,13 @@ def check(context: BuildContext) -> Findings:
                 context.machine, headers[0], context.cuda_version, context.installers
             )
             yield Finding(CODE, message, part, evidence)
+
+
+def _was_removed(context: BuildContext, step: Step, header: str) -> bool:
+    """Whether this CUDA no longer has a header. Then it gets a replacement: see removed_api.py."""
+    if header not in CUDA_HEADERS:
+        return False
+    return any(has_removed(CUDA_HEADERS[header][0], unit) for unit in context.units(step.call))
 
 
 def _common_library(context: BuildContext, header: str, evidence: str) -> Finding:

@@ -32,9 +32,18 @@ FACTORIES = "type-first-factories"
 BYTE_MASKS = "byte-masks"
 SYS_MODULES = "sys-modules"
 OWN_LERP = "own-lerp"
+OWN_LERP_AND_STD = "own-lerp-and-std"
 CUDA_SIGNATURES = "cuda-12-signatures"
+INTEGER_DIVISION = "integer-division"
+# These two are written for each source. The second is for an extension known to be that old.
+CONTIGUOUS = "contiguous-results"
+CONTIGUOUS_1_4 = "contiguous-results-1.4"
 
 FACTORY_NAMES = "zeros|ones|empty|randn?|full|eye|randperm|arange"
+TYPE_FIRST = (
+    rf"(?:at|torch)::(?:{FACTORY_NAMES})\s*\(\s*"
+    r"(?:(?:at::|torch::)?(?:CUDA|CPU)\s*\([\w:\s]+\)|\w+\.type\(\))\s*,"
+)
 _COMPARISONS = ("EQ", "NE", "LE", "LT", "GE", "GT")
 
 SHIMS = {
@@ -163,7 +172,7 @@ SHIMS = {
             "optional make_optional nullopt nullopt_t numeric_limits remove_cvref remove_cvref_t "
             "void_t",
         ),
-        "Use the same name in cuda::std.",
+        "Use std::numeric_limits, and the other names from cuda::std.",
         loads_torch=True,
         library="Thrust",
     ),
@@ -237,7 +246,11 @@ REPLACEMENT_HEADERS = {
 }
 
 # Shims that wrap a header which still exists: its name, and our file.
-WRAPPERS = {OWN_LERP: ("math.h", "math_without_lerp.h")}
+WRAPPERS = {
+    OWN_LERP: ("math.h", "math_without_lerp.h"),
+    OWN_LERP_AND_STD: ("cmath", "cmath_without_lerp.h"),
+    INTEGER_DIVISION: ("ATen/ops/div_ops.h", "truncating_div_ops.h"),
+}
 
 # Headers that are no longer included indirectly, and a pattern for the names in each.
 INCLUDES = {

@@ -8,8 +8,17 @@ import re
 from pathlib import Path
 from typing import Sequence
 
-from ninjafix.model.standard_names import C_HEADERS
-from ninjafix.sources.compat.catalogue import INCLUDES, REPLACEMENT_HEADERS, SHIMS, WRAPPERS
+from ninjafix.model.standard_names import C_HEADERS, FLOAT_OVERLOADS
+from ninjafix.sources.compat.catalogue import (
+    CONTIGUOUS,
+    CONTIGUOUS_1_4,
+    INCLUDES,
+    INTEGER_DIVISION,
+    REPLACEMENT_HEADERS,
+    SHIMS,
+    WRAPPERS,
+)
+from ninjafix.sources.compat.layouts import header_for
 from ninjafix.sources.includes import Unit
 from ninjafix.sources.prelude import prelude
 from ninjafix.system.text import encode
@@ -34,22 +43,30 @@ def flags_and_files(
     """Return the flags to add to one file's command, and the headers to write into `folder`."""
     # In the catalogue's order: the same shims must always give the same command.
     library = [header for header in (*C_HEADERS.values(), *INCLUDES) if header in shims]
+    library += [FLOAT_OVERLOADS[header] for header in library if header in FLOAT_OVERLOADS]
     ours = [shim.header for name, shim in SHIMS.items() if name in shims]
-    forced, contents = (
-        library + [os.path.join(folder, header) for header in ours],
-        header_files(shims, windows),
-    )
+    contents = header_files(shims, windows)
+    if unit and (CONTIGUOUS in shims or CONTIGUOUS_1_4 in shims):
+        ours.append(_add(contents, "contiguous", header_for(unit, CONTIGUOUS_1_4 in shims)))
+    forced = library + [os.path.join(folder, header) for header in ours]
     includes = [*(f"<{header}>" for header in library), *(f'"{header}"' for header in ours)]
     text = prelude(unit, includes) if unit and includes else None
     if text:
-        # Named for its content, so that ninja sees a new setting as a new command.
-        name = f"prelude_{hashlib.sha256(encode(text)).hexdigest()[:12]}.h"
-        forced, contents[name] = [os.path.join(folder, name)], encode(text)
+        forced = [os.path.join(folder, _add(contents, "prelude", text))]
     words = [word for header in forced for word in ("-include", header)]
     for header in (*REPLACEMENT_HEADERS, *WRAPPERS):
         if header in shims:
-            words += ["-isystem", os.path.join(folder, _directory(header))]
+            directory = os.path.join(folder, _directory(header))
+            # Only -I comes before torch's own folders.
+            words += [f"-I{directory}"] if header == INTEGER_DIVISION else ["-isystem", directory]
     return words, contents
+
+
+def _add(contents: dict[str, bytes], kind: str, text: str) -> str:
+    """Add a header that is named for its content, so that ninja sees a change as a new command."""
+    name = f"{kind}_{hashlib.sha256(encode(text)).hexdigest()[:12]}.h"
+    contents[name] = encode(text)
+    return name
 
 
 def for_msvc(flags: Sequence[str]) -> list[str]:

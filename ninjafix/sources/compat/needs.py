@@ -10,9 +10,11 @@ from typing import Collection, Iterator, NamedTuple, Sequence
 from ninjafix.model.findings import Symptom
 from ninjafix.model.standard_names import C_HEADERS
 from ninjafix.sources.compat import catalogue
+from ninjafix.sources.compat.age import is_for_1_4
 from ninjafix.sources.compat.catalogue import DISPATCH, LAZY_INIT, SHIMS
 from ninjafix.sources.compat.cuda_headers import has_removed
 from ninjafix.sources.compat.module_lookup import import_after_load
+from ninjafix.sources.compat.own_lerp import lerp_shims
 from ninjafix.sources.compat.source_scan import SourceScan, Use
 from ninjafix.sources.compat.torch_headers import TorchHeaders, torch_headers
 from ninjafix.sources.includes import Unit
@@ -25,15 +27,10 @@ _OF_TORCH = [name for name, key in _SHIM_OF.items() if SHIMS[key].library == "to
 _OLD_NAME = rf"(?:{'|'.join((*_OF_TORCH, *catalogue.TH_CHANGES))})\b"
 _OLD_CUDA_NAME = rf"(?:{'|'.join(name for name in _SHIM_OF if name not in _OF_TORCH)})\b"
 _CUDA_SHIMS = {*catalogue.CUDA_HEADERS, *(k for k, s in SHIMS.items() if s.library != "torch")}
-_TYPE_FIRST = (
-    rf"(?:at|torch)::(?:{catalogue.FACTORY_NAMES})\s*\(\s*"
-    r"(?:(?:at::|torch::)?(?:CUDA|CPU)\s*\([\w:\s]+\)|\w+\.type\(\))\s*,"
-)
 _TAKES_MASK = r"(?:\.|at::)masked_(?:fill_|scatter_|select_out)\s*\("
 _ON_TYPE = r'AT_DISPATCH_\w+\s*\([^;{"]*?(?:\.|->)\s*type\s*\(\s*\)\s*,'
 _EXTERN_STATE = r"extern\s+THCState\s*\*\s*state\s*;"
 _TAKES_STATE = r"=\s*(?:\w*::)?globalContext\(\)\s*\.\s*(?:lazyInitCUDA|getTHCState)\b"
-_SCALAR_LERP = r"(float|double)\s+lerp\s*\((\s*(const\s+)?\1(\s+\w+)?\s*[,)]){3}"
 _TORCH_HEADER = re.compile(r"(ATen|c10|torch|THC?)/")
 _OTHER_TORCH = "Install the torch version that this package asks for, or port the code."
 
@@ -67,6 +64,8 @@ def needs(
         # Code of that age has byte masks, which compile and then throw.
         if any(need and need.shim == catalogue.FACTORIES for need in found):
             found += _byte_masks(scan)
+        elif any(found) and is_for_1_4(unit, macros):
+            found += [need for need in _byte_masks(scan) if need.shim]  # it may have bool ones
     unique: dict[str, Need] = {}
     for need in filter(None, found):
         unique.setdefault(need.shim or need.fix, need)
@@ -83,13 +82,8 @@ def module_needs(unit: Unit, module: str, build_dir: Path) -> list[Need]:
 
 def cxx20_needs(unit: Unit) -> list[Need]:
     """Return what a file that was written for an older standard needs under C++20."""
-    for use in SourceScan(unit).uses(_SCALAR_LERP):
-        before = "".join(code_of(use.file).split("\n")[: use.line - 1])
-        # Under an #if, the author may have left it out for C++20.
-        if use.certain and before.count("{") == before.count("}"):
-            message = "In C++20 <math.h> declares lerp, which conflicts with the file's own."
-            return [Need(REMOVED, catalogue.OWN_LERP, message, quote_line(use.file, use.line), "")]
-    return []
+    message = "C++20 declares lerp, which would conflict with the file's own or replace it."
+    return [Need(REMOVED, shim, message, line, "") for shim, line in lerp_shims(unit)]
 
 
 def _cuda_needs_from_text(scan: SourceScan, macros: Collection[str]) -> Iterator[tuple[Need, bool]]:
@@ -153,7 +147,7 @@ def _old_idioms(scan: SourceScan, torch: TorchHeaders) -> Iterator[tuple[str, st
         own = (use.text.split("(")[0].strip(), "type", "scalar_type")
         if not torch.dispatches_on_type and not any(map(scan.defines, own)):
             yield DISPATCH, "AT_DISPATCH on tensor.type()", use
-    for use in () if torch.has_type_first_factories else scan.uses(_TYPE_FIRST):
+    for use in () if torch.has_type_first_factories else scan.uses(catalogue.TYPE_FIRST):
         yield catalogue.FACTORIES, "factories that take the type first", use
     if torch.has_state:
         return

@@ -10,6 +10,7 @@ import pytest
 from ninjafix.model.findings import Symptom
 from ninjafix.sources.compat.needs import Need, needs
 from ninjafix.sources.includes import Unit
+from tests.sources.compat.tools import foreseen
 
 NEW = {
     "ATen/ATen.h": "",
@@ -212,3 +213,9 @@ def test_other_errors_call_for_nothing(tmp_path: Path) -> None:
         run_program(tmp_path, "", symptoms=[Symptom("header-missing", "", {"header": "cuda.h"})])
         == []
     )
+
+
+def test_code_for_torch_1_4_gets_its_byte_masks(tmp_path: Path) -> None:
+    masks = "auto mask = x.to(at::kByte); x.masked_fill_(mask, 0);"
+    (tmp_path / "old.cpp").write_text(f"void f(at::Tensor x) {{ AT_CHECK(1); {masks} }}")
+    assert foreseen(tmp_path / "old.cpp") == ["AT_CHECK", "byte-masks"]
