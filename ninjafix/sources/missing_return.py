@@ -127,7 +127,7 @@ class _Flow:
 
     def _block(self, at: int, end: int) -> tuple[bool, int]:
         goes_on = True
-        while self._token(at)[1] <= end:
+        while self._token(at)[0] != "}":
             passed, at = self._statement(at)
             goes_on = goes_on and passed
         return goes_on, end + 1

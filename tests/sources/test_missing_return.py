@@ -58,3 +58,8 @@ def test_it_agrees_with_the_compiler(tmp_path, text):
     warnings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert ("-Wreturn-type" in warnings) == (text in FALLS_OFF)
     assert bool(missing_return(Unit(str(source), ()))) == (text in FALLS_OFF)
+
+
+def test_brackets_that_cross_do_not_hang_it(tmp_path):
+    (tmp_path / "a.cpp").write_text("int f() { return g( { ) ; } ; }")
+    assert missing_return(Unit(str(tmp_path / "a.cpp"), ())) == ""
