@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import glob
-import hashlib
 import os
 import re
-import shutil
 import time
 from pathlib import Path
 from typing import Any
@@ -14,29 +11,22 @@ from typing import Any
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.reporting import reports_so_far, send_message, send_project, wrapper_machine
 from ninjafix.intercept.session import Session
-from ninjafix.intercept.settings import RunOptions, Settings
+from ninjafix.intercept.settings import Settings
+from ninjafix.intercept.supply import supplied_in, supply_for
 from ninjafix.intercept.torch_pin import torch_constraint
 from ninjafix.intercept.variables import ARCH_LIST, absent_gpus
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python, find_python
 from ninjafix.machine.torch import Torch
-from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
 from ninjafix.model.errors import NinjafixError, describe
 from ninjafix.model.gpus import multiprocessors_of
 from ninjafix.model.policy import Policy
 from ninjafix.model.versions import format_version
 from ninjafix.packages import build_record
-from ninjafix.packages.dependencies import Supplier, is_missing
-from ninjafix.packages.distribution import installed
 from ninjafix.packages.install_request import InstallRequest
-from ninjafix.packages.installer import Index, Installer, working_installer
 from ninjafix.packages.project import Project
-from ninjafix.packages.requirements import parse_requirements
 from ninjafix.packages.source_tree import source_hash
-from ninjafix.system.files import user_dir
-from ninjafix.system.scratch import Scratch, scratch_space
 from ninjafix.system.wrappers import BYPASS, EVENTS, FORCE_BUILD, PROJECT, STARTED, SUPPLIED
-from ninjafix.toolchain.install import installers_for
 from ninjafix.toolchain.provide import COMPILER, TOOLKIT
 
 
@@ -113,7 +103,7 @@ def _prepare(
         reply["first" if machine.torch else "last"] += outer.python.paths
         machine = outer
     else:
-        reply["first"] += _supply(settings, project, machine, was_isolated)
+        reply["first"] += supply_for(settings, project, machine, was_isolated)
     # An environment that conda has just created is not the one that `run` chose variables for.
     is_other = machine.torch and machine.torch.directory != settings.torch
     needed = [TOOLKIT] * project.mentions_cuda + [COMPILER]
@@ -142,59 +132,6 @@ def _prepare(
 
 def _is_build_environment(python: Python) -> bool:
     return bool(re.search(r"[\\/](builds-v\d+|(pip-)?build-env-\w+)([\\/]|$)", python.prefix))
-
-
-def _supply(
-    settings: Settings, project: Project, machine: Machine, was_isolated: bool
-) -> list[str]:
-    """Install the missing build requirements into a temporary folder, and return that folder.
-
-    An isolated build would have downloaded the declared ones, so they need no further consent.
-    """
-    download = settings.options.download
-    wanted = project.declared_requirements if was_isolated or download else []
-    if download:
-        modules, paths = project.imported_modules(), machine.python.paths
-        absent = (m for m in modules if not any(glob.glob(f"{glob.escape(p)}/{m}*") for p in paths))
-        wanted += [
-            BUILD_REQUIREMENTS[m] for m in absent if m in BUILD_REQUIREMENTS and m != "distutils"
-        ]
-    missing = _unsatisfied(wanted, machine.python)
-    # setuptools has had its own bdist_wheel since 70.1.
-    if missing == ["wheel"] and "wheel" not in project.imported_modules():
-        missing = missing * bool(_unsatisfied(["setuptools>=70.1"], machine.python))
-    if not missing:
-        return []
-    key = hashlib.sha256(ascii([machine.python.executable, missing]).encode()).hexdigest()[:16]
-    folder = Path(os.environ.get(EVENTS) or user_dir("cache"), f"{SUPPLIED}-{key}")
-    if not folder.is_dir():
-        send_message(f"{project.name}: supplying {', '.join(missing)} for this build only")
-        supply(folder, missing, machine.python, settings.options)
-    return supplied_in(folder)
-
-
-def _unsatisfied(lines: list[str], python: Python) -> list[str]:
-    have = {each.key: each for each in installed(python.paths)}
-    return [str(each) for each in parse_requirements(lines, python) if is_missing(each, have)]
-
-
-def installer_under(options: RunOptions, python: Python, scratch: Scratch) -> Installer:
-    """Return the installer of the user's command, which alone understands its options."""
-    using = installers_for(python.executable)._replace(uv=options.uv)
-    return Installer(working_installer(using, python, "uv" if options.uv else "pip"), scratch)
-
-
-def supply(folder: Path, lines: list[str], python: Python, options: RunOptions) -> None:
-    """Install build requirements under a folder, with what they need and the environment lacks."""
-    with scratch_space() as scratch:
-        index = Index(arguments=tuple(options.index_options))
-        supplier = Supplier(installer_under(options, python, scratch), python, index)
-        for package in supplier.for_build(lines):
-            shutil.copytree(package.root, folder / package.key, dirs_exist_ok=True)
-
-
-def supplied_in(folder: Path) -> list[str]:
-    return sorted(map(str, folder.glob("*")))
 
 
 def _forced_build(project: Project) -> dict[str, str]:

@@ -3,13 +3,29 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
+from typing import NamedTuple, Sequence
 
+from ninjafix.intercept import commands
 from ninjafix.machine.python import Python
+from ninjafix.model.findings import Finding
+from ninjafix.model.policy import Policy
+from ninjafix.model.remedies import Manual
 from ninjafix.packages.distribution import installed
 from ninjafix.packages.install_request import InstallRequest
 from ninjafix.packages.requirements import public_version
 from ninjafix.system.files import write_file
+
+
+class Hold(NamedTuple):
+    pin: str  # such as torch==2.5.1, or "" if torch is free
+    variables: dict[str, str]
+    arguments: tuple[str, ...]
+
+    def broken_in(self, errors: str) -> str:
+        """Return the pin if uv has failed because of it."""
+        return self.pin if "No solution found" in errors and self.pin in errors else ""
 
 
 def torch_constraint(
@@ -27,6 +43,31 @@ def torch_constraint(
     path = Path(folder, f"{pin}.txt")
     write_file(path, f"{pin}\n".encode(), durable=False)
     return pin, as_list_entry(path)
+
+
+def hold_for_uv(command: Sequence[str], python: Python, folder: str) -> Hold:
+    """In pip, the hook does this."""
+    requests = commands.uv_installs(command)
+    own = os.environ.get("UV_CONSTRAINT", "").split()
+    if requests and own:
+        requests.append(InstallRequest([f"--constraint={file}" for file in own]))
+    pin, file = torch_constraint(requests, python, folder)
+    if not pin:
+        return Hold("", {}, ())
+    # The option replaces the variable.
+    has_option = any(re.match("-c|--constraint", word) for word in commands.inner_command(command))
+    arguments = ("--constraint", file) if has_option and commands.is_installer(command) else ()
+    return Hold(pin, {"UV_CONSTRAINT": " ".join([*own, file])}, arguments)
+
+
+def needs_another_torch(pin: str, command: Sequence[str], policy: Policy) -> Finding:
+    message = f"The install needs another torch, and ninjafix holds yours at {pin}. "
+    message += "Another one would break the extensions that are built for it."
+    cure = "To change torch, name the version that you want in the command. To keep it, "
+    cure += "install with --no-deps, and then the dependencies that you lack."
+    again = ("ninjafix", "run", *policy.as_arguments(), "--", *command, "--no-deps")
+    remedy = Manual(cure, again if commands.is_installer(command) else ())
+    return Finding("torch-api-mismatch", message, remedy)
 
 
 def as_list_entry(path: Path) -> str:

@@ -18,11 +18,12 @@ from typing import Iterable, Mapping
 
 from ninjafix.builds.lock import Lock
 from ninjafix.model.errors import InUseError, StoreError
+from ninjafix.packages import file_steps
 from ninjafix.packages.backup_format_1 import merge_shared_list, migrated
 from ninjafix.packages.distribution import BINARY, Distribution, canonical_name, distributions_in
 from ninjafix.packages.journal import FORMAT, Change, Journal, caches_of, may_write, state_of
+from ninjafix.packages.since_swap import SinceSwap, paths_of
 from ninjafix.system.files import (
-    TEMPORARY_SUFFIX,
     give,
     is_in_use,
     make_dirs,
@@ -70,6 +71,10 @@ class Backup:
                 return journal
         raise StoreError(f"the backup in {self.folder} is damaged", "Nothing was changed.")
 
+    @property
+    def since(self) -> SinceSwap:
+        return SinceSwap(self.site, self.journal)
+
     def swap(self, journal: Journal, sources: Mapping[str, Path]) -> None:
         """Save the old files, and put `sources` in their place. After an error, undo that."""
         _refuse_if_loaded(self.site, journal)
@@ -93,9 +98,11 @@ class Backup:
         for number, change in enumerate(self.journal.changes):
             path = self.site / change.path
             if change.old:
-                _duplicate(path, self.folder / str(number))
+                file_steps.duplicate(path, self.folder / str(number))
             if change.new not in ("", change.old):
-                _copy_as_successor(sources[change.path], self.folder / _NEW / str(number), path)
+                file_steps.copy_as_successor(
+                    sources[change.path], self.folder / _NEW / str(number), path
+                )
         write_file(self.folder / _JOURNAL, self.journal.as_bytes())
 
     def _put_new(self, is_metadata: bool) -> None:
@@ -104,13 +111,13 @@ class Backup:
         for number, change in sorted(steps, key=lambda step: _order(step[1], step[1].new)):
             path = self.site / change.path
             if not change.new:
-                _remove(path)
+                file_steps.remove(path)
             elif state_of(path) != change.new:
-                _place(self.folder / _NEW / str(number), path)
+                file_steps.place(self.folder / _NEW / str(number), path)
 
     def _finish(self) -> None:
         self._put_new(is_metadata=True)
-        _prune(self.site / folder.path for folder in self.journal.old_folders)
+        file_steps.prune(self.site / folder.path for folder in self.journal.old_folders)
         self._enter(SAVED)
         shutil.rmtree(self.folder / _NEW, ignore_errors=True)
 
@@ -119,34 +126,18 @@ class Backup:
         if self.state == PARTIAL:
             self.discard()
             return ""
-        if self._was_reinstalled(self.name):
+        if self.since.was_reinstalled(self.name):
             self._give_way()
             return f"Left {self.name} as you have since installed or removed it"
-        if self.state == FINISHING and self._has_new_code():
+        if self.state == FINISHING and self.since.has_new_code():
             self._finish()
             return f"Finished replacing {self.name}"
         self._restore()
         return f"Restored {self.name}"
 
-    def why_not_ours(self) -> str:
-        """Return what someone else has done to the files that the swap wrote, or ""."""
-        for change in self.own_changes():
-            if change.old == change.new or change.is_cache:
-                continue
-            now = state_of(self.site / change.path)
-            is_whole = os.path.isabs(change.path) or change.path.endswith("/RECORD")
-            if is_whole and now != change.new and change.owner == self.name:
-                return f"{self.journal.name} was reinstalled or removed after ninjafix replaced it"
-            if now not in ("", change.new):
-                path = os.path.normpath(self.site / change.path)
-                return f"{path} was changed after ninjafix replaced {self.journal.name}"
-        if self._other_installs(self.name):
-            return f"{self.journal.name} was reinstalled after ninjafix replaced it"
-        return ""
-
     def revert(self) -> None:
         """Put the old files back. Whatever is in their way and not ours is moved to `kept`."""
-        self._adopt(self._other_installs(self.name))
+        self._adopt(self.since.other_installs(self.name))
         _refuse_if_loaded(self.site, self.journal)
         self._restore()
 
@@ -157,18 +148,18 @@ class Backup:
         if stored != self.journal.as_bytes():
             write_file(self.folder / _JOURNAL, self.journal.as_bytes())
         self._enter(PENDING)
-        self._undo(self.own_changes())
+        self._undo(self.since.own_changes())
         self.discard()
 
     def _adopt(self, installs: list[Distribution]) -> None:
         """Extend the journal, so that undoing it also takes away these installs of the package."""
-        if not installs and self._records(self.name):
+        if not installs and self.since.records(self.name):
             return
         changes = {change.path: change for change in self.journal.changes}
         changes.update({c.path: c._replace(new="") for c in changes.values() if c.old == c.new})
         folders = set(self.journal.new_folders)
         known = {folder.path for folder in self.journal.old_folders}
-        for name in (name for install in installs for name in _paths_of(install)):
+        for name in (name for install in installs for name in paths_of(install)):
             if may_write(self.site, self.journal.checkout, name):
                 changes.setdefault(name, Change(name, "", "", self.name))
                 folders.update(p.as_posix() for p in Path(name).parents if ".." not in p.parts)
@@ -187,7 +178,7 @@ class Backup:
         saved_caches = {self.site / change.path for change in changes if change.is_cache}
         for change in sorted(changes, key=lambda each: _order(each, each.old)):
             path, copy = self.site / change.path, self.folder / str(numbers[change.path])
-            _remove(_temporary(path))
+            file_steps.remove(file_steps.temporary(path))
             if change.old == change.new != "" and os.path.lexists(path):
                 continue  # the swap did not touch it, so an edit stays
             now, saved = state_of(path), state_of(copy)
@@ -196,17 +187,19 @@ class Backup:
             if now not in ("", change.new) and not change.is_cache:
                 self._keep(change.path)
             for cache in set(caches_of(path)) - saved_caches:
-                _remove(cache)
+                file_steps.remove(cache)
             if saved:
-                _place(copy, path)
+                file_steps.place(copy, path)
             else:
-                _remove(path)
+                file_steps.remove(path)
         self._prune_new_folders()
 
     def _prune_new_folders(self) -> None:
         caches = {(self.site / c.path).with_name("__pycache__") for c in self.journal.changes}
         old = {self.site / folder.path for folder in self.journal.old_folders}
-        _prune([*(caches - old), *(self.site / name for name in self.journal.new_folders)])
+        file_steps.prune(
+            [*(caches - old), *(self.site / name for name in self.journal.new_folders)]
+        )
 
     def _keep(self, name: str) -> None:
         if not self.kept:
@@ -214,78 +207,30 @@ class Backup:
             match_folder_owner(self.kept)
         parts = [part for part in Path(name).parts if part not in ("..", Path(name).anchor)]
         make_dirs(self.kept.joinpath(*parts).parent)
-        _duplicate(self.site / name, self.kept.joinpath(*parts))
+        file_steps.duplicate(self.site / name, self.kept.joinpath(*parts))
 
     def _give_way(self) -> None:
         """Leave the user's own install. Take away only the files of ours that lie around it."""
         installs = distributions_in(self.site)
         ours = {change.path for change in self.journal.changes if change.path.endswith("/RECORD")}
         others = [d for d in installs if f"{d.info.name}/RECORD" not in ours]
-        others += [d for owner in self._owners for d in self._other_installs(owner)]
-        listed = {name for install in others for name in _paths_of(install)}
-        whole = [owner for owner in self._owners if owner != self.name and self._is_whole(owner)]
+        others += [d for owner in self.since.owners for d in self.since.other_installs(owner)]
+        listed = {name for install in others for name in paths_of(install)}
+        whole = [
+            owner
+            for owner in self.since.owners
+            if owner != self.name and self.since.is_whole(owner)
+        ]
         for change in [] if self.journal.checkout else self.journal.changes:
             path = self.site / change.path
-            _remove(_temporary(path))
+            file_steps.remove(file_steps.temporary(path))
             is_loose = change.path not in listed and change.owner not in whole
             if is_loose and change.old != change.new and state_of(path) in (change.old, change.new):
-                _remove(path)
+                file_steps.remove(path)
         self._prune_new_folders()
-        _prune(self.site / folder.path for folder in self.journal.old_folders)
+        file_steps.prune(self.site / folder.path for folder in self.journal.old_folders)
         self._enter(SAVED)
         shutil.rmtree(self.folder / _NEW, ignore_errors=True)
-
-    @property
-    def _owners(self) -> set[str]:
-        return {change.owner for change in self.journal.changes}
-
-    def _is_whole(self, owner: str) -> bool:
-        own = (change for change in self.journal.changes if change.owner == owner)
-        return all(state_of(self.site / change.path) == change.new for change in own)
-
-    def own_changes(self) -> list[Change]:
-        """Leave out the dependencies that the user has since installed, or come to need."""
-        supplied = self._owners - {self.name}
-        theirs = {name for name in supplied if self._other_installs(name)}
-        for package in distributions_in(self.site) if supplied else ():
-            if package.key not in self._owners and package.info.stat().st_mtime > self.journal.time:
-                theirs |= package.required_names & supplied
-        for _ in supplied:  # and what those need in turn
-            needed = (each.required_names for name in theirs for each in self._records(name))
-            theirs = theirs.union(*needed) & supplied
-        return [change for change in self.journal.changes if change.owner not in theirs]
-
-    def _records(self, owner: str) -> list[Distribution]:
-        found = (each for each in distributions_in(self.site) if _name_of(each) == owner)
-        return [each for each in found if each.listed_files]
-
-    def _other_installs(self, owner: str) -> list[Distribution]:
-        """Return the installs that are neither the old one nor ours, by their lists of files."""
-        known = {
-            (change.path, state)
-            for change in self.journal.changes
-            if change.is_metadata
-            for state in (change.old, change.new)
-        }
-        return [
-            install
-            for install in (self._records(owner) if known else [])
-            if (_list_of(install), state_of(self.site / _list_of(install))) not in known
-        ]
-
-    def _was_reinstalled(self, owner: str) -> bool:
-        changes = self.journal.changes
-        if not any(change.is_metadata for change in changes):  # a checkout's compiled files
-            return any(state_of(self.site / c.path) not in ("", c.old, c.new) for c in changes)
-        lists = [c for c in changes if c.owner == owner and c.path.endswith("/RECORD")]
-        always_listed = any(each.old for each in lists) and any(each.new for each in lists)
-        return bool(self._other_installs(owner) or (always_listed and not self._records(owner)))
-
-    def _has_new_code(self) -> bool:
-        """It may have been edited since, but not removed or put back."""
-        written = (c for c in self.journal.changes if c.new and not c.is_metadata)
-        states = ((change, state_of(self.site / change.path)) for change in written)
-        return all(now == change.new or now not in ("", change.old) for change, now in states)
 
     def _enter(self, state: str) -> None:
         if state != self.state:
@@ -314,7 +259,7 @@ def lock_of(site: Path) -> Lock:
 
 
 def remove_if_empty(site: Path) -> None:
-    _prune([site / _FOLDER])
+    file_steps.prune([site / _FOLDER])
 
 
 def _order(change: Change, wanted: str) -> tuple[int, ...]:
@@ -328,67 +273,7 @@ def _order(change: Change, wanted: str) -> tuple[int, ...]:
     return (1, not is_list) if wanted else (2, is_list)
 
 
-def _name_of(install: Distribution) -> str:
-    return canonical_name(install.info.stem.partition("-")[0])  # it may have no METADATA yet
-
-
-def _list_of(install: Distribution) -> str:
-    has_record = os.path.lexists(install.info / "RECORD")
-    return f"{install.info.name}/{'RECORD' if has_record else 'installed-files.txt'}"
-
-
-def _paths_of(install: Distribution) -> list[str]:
-    return [*install.listed_files, _list_of(install)]
-
-
 def _refuse_if_loaded(site: Path, journal: Journal) -> None:
     for change in journal.changes:
         if BINARY.search(change.path) and is_in_use(site / change.path):
             raise InUseError(site / change.path)
-
-
-def _duplicate(path: Path, copy: Path) -> None:
-    """A hard link needs no free space, and keeps the owner. Across file systems, copy."""
-    try:
-        os.link(path, copy, follow_symlinks=False)
-    except (OSError, NotImplementedError):
-        shutil.copy2(path, copy, follow_symlinks=False)
-        if not copy.is_symlink():
-            give(copy, path.stat().st_uid, path.stat().st_gid)
-
-
-def _copy_as_successor(source: Path, copy: Path, old: Path) -> None:
-    """Whoever could use the old file or its folder can use the new one, even if root made it."""
-    shutil.copy(source, copy, follow_symlinks=False)
-    if copy.is_symlink():
-        return
-    with open(copy, "rb+" if os.access(copy, os.W_OK) else "rb") as file:
-        os.fsync(file.fileno())
-    match_folder_owner(copy)
-    if os.path.isfile(old):
-        give(copy, old.stat().st_uid, old.stat().st_gid)
-
-
-def _place(copy: Path, path: Path) -> None:
-    """Replace by rename: uv and conda link one file into many environments."""
-    make_dirs(path.parent)
-    _remove(_temporary(path))
-    _duplicate(copy, _temporary(path))
-    os.replace(_temporary(path), path)
-
-
-def _temporary(path: Path) -> Path:
-    return path.with_name(f".{path.name[:64]}{TEMPORARY_SUFFIX}")
-
-
-def _remove(path: Path) -> None:
-    if os.path.islink(path) or os.path.isfile(path):
-        os.unlink(path)
-
-
-def _prune(folders: Iterable[Path]) -> None:
-    for folder in sorted(folders, reverse=True):
-        with contextlib.suppress(OSError):
-            if folder.suffix == ".dist-info" and os.listdir(folder) == ["REQUESTED"]:
-                os.unlink(folder / "REQUESTED")  # see `state_of`
-            os.rmdir(folder)

@@ -48,6 +48,8 @@ def prove_package(
     context = environment.context(package, remedy)
     if report.error:
         return report
+    if not context.torch:
+        return replace(report, ok=True, findings=[], unverified=["it (torch is not installed)"])
     report.findings = [f for f in report.findings if f.code != "built-without-cuda"]
     report.ok = not any(stops_it(context, finding) for finding in report.findings)
     if report.ok:

@@ -54,7 +54,7 @@ def _names(machine: Machine, request: Request, backups: list[Backup]) -> set[str
 def _is_next(backup: Backup) -> bool:
     """An earlier backup is passed over if the user installed the package themselves after it."""
     try:
-        return not backup.why_not_ours()
+        return not backup.since.why_not_ours()
     except (NinjafixError, OSError):
         return False
 
@@ -64,7 +64,7 @@ def _revert(backup: Backup, request: Request) -> PackageReport:
     if not backup.folder.exists():
         return report
     try:
-        supplied = sorted({change.owner for change in backup.own_changes()} - {backup.name})
+        supplied = sorted({change.owner for change in backup.since.own_changes()} - {backup.name})
         if request.dry_run:
             _refuse_if_changed(backup, request)
         else:
@@ -87,7 +87,7 @@ def _revert(backup: Backup, request: Request) -> PackageReport:
 
 def _refuse_if_changed(backup: Backup, request: Request) -> None:
     version = backup.journal.version
-    why = backup.why_not_ours() if backup.state == SAVED else ""
+    why = backup.since.why_not_ours() if backup.state == SAVED else ""
     if why and not request.force:
         tip = f"To restore {version} anyway, and keep a copy of what is in the way, add --force."
         raise PackageError(why, tip)

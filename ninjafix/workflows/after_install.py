@@ -1,0 +1,110 @@
+"""After an install under `run`: proving what is new, and rebuilding what came from a cache."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Callable, Sequence
+
+from ninjafix.intercept import commands
+from ninjafix.intercept.reporting import Events
+from ninjafix.intercept.session import Session
+from ninjafix.intercept.supply import installer_under
+from ninjafix.machine.machine import Machine
+from ninjafix.model.errors import NinjafixError, describe
+from ninjafix.packages.candidates import Limits
+from ninjafix.packages.distribution import Distribution, canonical_name
+from ninjafix.packages.installer import Index
+from ninjafix.packages.origin import source_arguments
+from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.request import PackageReport, Request
+from ninjafix.system.cache import clear_caches
+from ninjafix.system.files import stamp
+from ninjafix.system.scratch import scratch_space
+from ninjafix.system.wrappers import STARTED
+from ninjafix.workflows.fix_packages import carry_out, is_replaceable, new_job, site_for
+from ninjafix.workflows.prove_install import prove_package, prove_wheel
+
+
+class Install:
+    """Create it before the command starts. `folder` is the one for events."""
+
+    def __init__(self, session: Session, command: Sequence[str], folder: str) -> None:
+        self.session = session
+        self.command = command
+        self.request = commands.install_request(command)
+        self._started = Path(folder, STARTED).stat().st_mtime_ns
+        self._before = {each.info: _identity(each) for each in self._environment().packages}
+
+    def prove(self, events: Events, notify: Callable[[str], None]) -> list[PackageReport]:
+        environment = self._environment()
+        names = {folder: canonical_name(facts.name) for folder, facts in events.projects.items()}
+        builds_cuda = {
+            names[folder]: facts.builds_cuda for folder, facts in events.projects.items()
+        }
+        compiled = {names.get(folder) for folder, _ in events.reports}
+        reports = []
+        for package in environment.packages:
+            if self._before.get(package.info) == _identity(package):
+                continue
+            if builds_cuda.get(package.key) or environment.context(package).is_relevant:
+                report = prove_package(environment, package, builds_cuda.get(package.key))
+                if package.key not in compiled and self._may_be_cached(package, report):
+                    report = self._rebuild(environment, package, report, notify)
+                reports.append(report)
+        for wheel in self._new_wheels(events):
+            name = canonical_name(wheel.name.partition("-")[0])
+            if name in builds_cuda or "-linux_" in wheel.name:
+                reports.append(prove_wheel(environment, wheel, builds_cuda.get(name)))
+        return reports
+
+    def _environment(self) -> Environment:
+        clear_caches()
+        policy = self.session.policy
+        first = [os.path.abspath(self.request.target)] if self.request.target else []
+        return Environment(Machine(self.session.machine.python.executable, policy), policy, first)
+
+    def _new_wheels(self, events: Events) -> list[Path]:
+        if not self.session.options.builds_wheel:
+            return []
+        options = ("--wheel-dir", "-w", "--out-?dir", "-o", "--dist-dir", "-d")
+        named = commands.option_value(commands.inner_command(self.command), *options)
+        folders = [named or os.curdir, "dist", *(f"{folder}/dist" for folder in events.projects)]
+        wheels = {path.resolve() for folder in folders for path in Path(folder).glob("*.whl")}
+        return sorted(wheel for wheel in wheels if wheel.stat().st_ctime_ns >= self._started)
+
+    def _may_be_cached(self, package: Distribution, report: PackageReport) -> bool:
+        """It is rebuilt only if the command tells all that it allows."""
+        is_known = commands.is_installer(self.command) and self.request.is_complete
+        is_built_here = package.binaries and source_arguments(package) and not package.is_published
+        return bool(is_known and is_built_here and is_replaceable(report))
+
+    def _rebuild(
+        self,
+        environment: Environment,
+        package: Distribution,
+        report: PackageReport,
+        notify: Callable[[str], None],
+    ) -> PackageReport:
+        options = self.session.options
+        python = environment.machine.python
+        request = Request(self.session.policy, notify=notify)
+        index = Index(arguments=tuple(options.index_options))
+        limits = Limits(index, self.request.hashes_of(package.key), options.download)
+        try:
+            with scratch_space() as scratch:
+                site = package.root if self.request.target else site_for(package, python)
+                installer = installer_under(options, python, scratch)
+                job = new_job(environment, package, site, installer, options, request)
+                done = carry_out(job, report, request, limits)
+        except (NinjafixError, OSError) as error:
+            return replace(report, notes=[describe(error)])
+        if done.action == "replaced":
+            return replace(done, notes=["It came from a cache, so it was built again."])
+        return done if job.passed_over else report
+
+
+def _identity(package: Distribution) -> object:
+    """Changes when the package is installed again. uv keeps the time stamps of files."""
+    return os.stat(package.info).st_ctime_ns, stamp(package.info / "PKG-INFO")
