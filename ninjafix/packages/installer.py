@@ -18,7 +18,6 @@ from ninjafix.machine.python import Python
 from ninjafix.model.advice import shell_line
 from ninjafix.model.errors import DownloadError, PackageError
 from ninjafix.model.remedies import Argv, Installers
-from ninjafix.model.versions import parse_version
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.requirements import as_version, public_version
 from ninjafix.system.process import Output, run_program, which
@@ -101,21 +100,9 @@ class Installer:
     def build(
         self, wanted: Wanted, variables: Mapping[str, str]
     ) -> tuple[Distribution | None, Output]:
-        if not self.using.uv and self._lacks_wheel():
-            # Such a pip would run `setup.py install`, which builds no wheel.
-            helper = self.wheel(Wanted("wheel<0.46"))
-            paths = filter(None, [variables.get("PYTHONPATH"), str(helper.root) if helper else ""])
-            variables = {**variables, "PYTHONPATH": os.pathsep.join(paths)}
         if os.path.isdir(wanted.requirement):  # which has no hash
             variables = {**variables, "PIP_REQUIRE_HASHES": "0", "UV_REQUIRE_HASHES": "0"}
         return self._install(wanted, self._afresh, variables)
-
-    def _lacks_wheel(self) -> bool:
-        has_none = run_program(
-            [self.using.python, "-B", "-c", "import wheel"], env=os.environ
-        ).status
-        version = has_none and run_program([*self._pip, "--version"], env=os.environ).text
-        return bool(version and parse_version(version.partition("pip ")[2]) < (23, 1))
 
     @property
     def _afresh(self) -> Argv:
@@ -226,7 +213,8 @@ class Installer:
 
 
 def _laid_out_in(prefix: Path) -> Iterator[Distribution]:
-    infos = sorted(prefix.glob("**/*-packages/*.dist-info"), key=lambda path: len(path.parts))
+    """A pip before 23.1 that lacks `wheel` runs `setup.py install`, which leaves an .egg-info."""
+    infos = sorted(prefix.glob("**/*-packages/*-info"), key=lambda path: len(path.parts))
     return map(Distribution, infos)
 
 

@@ -51,17 +51,14 @@ def with_missing_files(new: Distribution, old: Distribution) -> Distribution:
     for name in missing:
         (new.root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(old.root / name, new.root / name)
-    with open(new.info / "RECORD", "a", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([name, old.record[name], ""] for name in missing)
-    return Distribution(new.info)
+    return _with_record(new, {*new.record, *missing})
 
 
-def adopt_origin(new: Distribution, old: Distribution) -> None:
+def adopt_origin(new: Distribution, old: Distribution) -> Distribution:
     """Make a wheel's metadata say where the package really came from, and who installs it."""
-    names = {*new.record, f"{new.info.name}/{_MARK}"}
+    names = set(new.record)
     (new.info / _MARK).write_text(os.urandom(8).hex())
     for name in ("INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json"):
-        names.add(f"{new.info.name}/{name}")
         (new.info / name).unlink(missing_ok=True)
         is_true = name != "direct_url.json" or new.version == old.version or old.project
         if (old.info / name).is_file() and (is_true or "vcs_info" in old.direct_url):
@@ -70,12 +67,19 @@ def adopt_origin(new: Distribution, old: Distribution) -> None:
     if record.source and old.project:  # it was built in a copy, beside generated files
         record = record._replace(source=source_hash(old.project))
         (new.info / build_record.FILE).write_text(record.as_text())
+    return _with_record(new, names)
+
+
+def _with_record(new: Distribution, names: set[str]) -> Distribution:
+    names = names | {path.relative_to(new.root).as_posix() for path in new.info.iterdir()}
+    names.add(f"{new.info.name}/RECORD")
     with open(new.info / "RECORD", "w", encoding="utf-8", newline="") as file:
         rows = csv.writer(file)
         for name in sorted(name for name in names if os.path.isfile(new.root / name)):
             path = new.root / name
             is_list = path == new.info / "RECORD"
             rows.writerow([name, "", ""] if is_list else [name, hash_of(path), path.stat().st_size])
+    return Distribution(new.info)
 
 
 def swap_of_package(

@@ -169,8 +169,7 @@ class PackageJob:
         """Return it as it will be installed, and the folders to import it from."""
         old = self.package
         if not old.is_editable:
-            adopt_origin(wheel, old)
-            wheel = Distribution(wheel.info)
+            wheel = adopt_origin(wheel, old)
         swap = self.swap(wheel, dependencies)
         if old.is_editable:
             places = {change.path: swap.sources.get(change.path) for change in swap.journal.changes}

@@ -404,3 +404,24 @@ def test_a_fork_does_not_become_upstream(ninjafix, light, publish, tmp_path, for
     publish("2.0", files={"version_utils.py": "A = 1\n"})
     assert "No index shows that ops" in ninjafix(*FIX, status=1).out
     assert not (tmp_path / "ran").exists()
+
+
+def test_an_old_pip_that_builds_no_wheel(ninjafix, light, tmp_path):
+    """A new environment of Python 3.8 has such a pip, and no `wheel`."""
+    shutil.rmtree(light.prefix)
+    subprocess.run(
+        [tools.tool("python-3.8") / "bin/python", "-m", "venv", light.prefix], check=True
+    )
+    (site,) = light.prefix.glob("lib/*/site-packages")
+    (site / "torch").symlink_to(tmp_path / "shared/torch")
+    sdist(project(tmp_path / "ops"), tmp_path / "index")
+    subprocess.run([*light.pip, "-q", "ops"], env={**os.environ, "STALE": "1"}, check=True)
+    assert list(site.glob("ops-*.egg-info"))
+    before = light.files()
+    ninjafix(*FIX)
+    assert light.works()
+    ninjafix("revert", "--all")
+    assert light.files() == before
+    ninjafix(*FIX)
+    subprocess.run([light.python, "-m", "pip", "uninstall", "-qy", "ops"], check=True)
+    assert not list(site.glob("ops*"))
