@@ -7,12 +7,14 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Iterable
+from typing import Iterable, Mapping, Sequence
 
 from ninjafix.builds.find import ninja_directory
 from ninjafix.builds.graph import FLASHINFER, SETUPTOOLS, TORCH_JIT, BuildGraph
+from ninjafix.builds.inputs import stale_outputs
 from ninjafix.builds.lock import Lock
 from ninjafix.builds.records import Repair
+from ninjafix.builds.seal import is_intact
 from ninjafix.builds.store import Store, digest
 from ninjafix.command.torch_dir import torch_dir_in
 from ninjafix.machine.machine import Machine
@@ -118,6 +120,13 @@ class Build:
     def torch_changed(self) -> bool:
         repair, torch = self.own_repair, self.torch
         return bool(torch and repair and repair.built and repair.built.torch != torch.release)
+
+    def stale_outputs(self, inputs: Mapping[str, Sequence[str]]) -> list[str]:
+        """Return those of some outputs that were not built from their inputs as they are now."""
+        seals = self.state.seals.items()
+        sealed = {output for output, seal in seals if is_intact(self.directory / output, seal)}
+        recorded = self.own_repair.inputs if self.own_repair else {}
+        return stale_outputs(self.directory, inputs, recorded, sealed)
 
     def real_output(self, name: str) -> Path:
         """Return the path of an output's real content. Sealing moves objects to the backup."""

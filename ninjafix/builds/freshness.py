@@ -69,7 +69,8 @@ def untracked_inputs(
         return read_text(files[-1])
 
     text = apply_edits(edge.full_command, inlined(edge.full_command, windows, note_response_file))
-    if not (headers and headers.headers) and edge.outputs[0] not in graph.libraries:
+    is_listed = headers and headers.headers and edge.value("deps")
+    if not is_listed and edge.outputs[0] not in graph.libraries:
         for call in Command(text, windows).calls():
             for source in call.sources + call.values("forced"):
                 files += unit_of(call, source, graph.directory).possible_inputs()
@@ -85,15 +86,6 @@ def all_untracked_inputs(graph: BuildGraph, torch_files: Sequence[str]) -> dict[
         for output in edge.outputs
         if os.path.exists(graph.directory / output)
     }
-
-
-def stale_outputs(graph: BuildGraph, torch_files: Sequence[str]) -> list[str]:
-    """Return the outputs that ninja would keep, although an untracked input is newer."""
-    return [
-        output
-        for output, inputs in all_untracked_inputs(graph, torch_files).items()
-        if max(map(_mtime, inputs), default=0) > _mtime(str(graph.directory / output))
-    ]
 
 
 def _mtime(path: str) -> int:

@@ -31,6 +31,11 @@ class BuildGraph:
         edge = self._makers.get(self.manifest.name)
         return edge if edge and edge.command else None
 
+    @property
+    def keeps_manifest_time(self) -> bool:
+        """Whether ninja looks at the manifest's time: to run CMake again, or for a seal's sake."""
+        return bool(self.regeneration) or self.generator == SETUPTOOLS
+
     @cached_property
     def edges(self) -> list[Edge]:
         """The edges with a command that a plain `ninja` runs."""
@@ -99,6 +104,16 @@ class BuildGraph:
         return [path for path in linked if path not in self.products]
 
     @cached_property
+    def blind_objects(self) -> list[str]:
+        """The objects for which ninja knows no headers."""
+        return [
+            path
+            for path in self.objects
+            if path.endswith(_OBJECT)
+            and not (self._makers[path].value("deps") or self._makers[path].value("depfile"))
+        ]
+
+    @cached_property
     def generated_files(self) -> set[str]:
         """Outputs and response files, which ninja writes itself."""
         return {*self.outputs, *(edge.value("rspfile") for edge in self.edges if edge.response)}
@@ -108,11 +123,16 @@ class BuildGraph:
         return self.directory / self.manifest.variable("builddir")
 
     @cached_property
-    def name(self) -> str:
+    def torch_name(self) -> str:
+        """The value of TORCH_EXTENSION_NAME, or ""."""
         command = self.edges[0].command if self.edges else ""
         defined = re.search(r"-DTORCH_EXTENSION_NAME=(\w+)", command)
-        if defined:
-            return defined[1]
+        return defined[1] if defined else ""
+
+    @cached_property
+    def name(self) -> str:
+        if self.torch_name:
+            return self.torch_name
         if len(self.products) == 1:
             return os.path.basename(self.products[0]).partition(".")[0]
         return self.manifest.path.parent.name

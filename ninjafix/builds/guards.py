@@ -13,11 +13,11 @@ from pathlib import Path
 from ninjafix.system.files import read_or_empty
 
 _MARK = b"/* ninjafix: the real object is in the .ninjafix folder. */\n"
-_MESSAGE = "ninjafix: a source changed since this build was repaired. Run: ninjafix rebuild"
+MESSAGE = "ninjafix: a source changed since this build was repaired. Run: ninjafix rebuild"
 _SYMBOL = "ninjafix_a_source_changed_run_ninjafix_rebuild"
 
 # For a manifest with a link step. No linker reads it until a source changes.
-FAILING = _MARK + f'ASSERT(0, "{_MESSAGE}");\n'.encode()
+FAILING = _MARK + f'ASSERT(0, "{MESSAGE}");\n'.encode()
 
 
 def _object_that_needs(symbol: bytes) -> bytes:
@@ -47,8 +47,7 @@ def all_or_none(real_objects: list[Path]) -> list[bytes]:
     """
     symbols = [f"{_SYMBOL}_{index}_{path.name[:8]}" for index, path in enumerate(real_objects)]
     return [
-        _MARK
-        + os.fsencode(f'INPUT("{path}")\nHIDDEN({own} = 1);\nASSERT({other}, "{_MESSAGE}");\n')
+        _MARK + os.fsencode(f'INPUT("{path}")\nHIDDEN({own} = 1);\nASSERT({other}, "{MESSAGE}");\n')
         for path, own, other in zip(real_objects, symbols, symbols[1:] + symbols[:1])
     ]
 

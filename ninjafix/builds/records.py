@@ -7,7 +7,7 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 from ninjafix.model.policy import Policy
 
-FORMAT = 2
+FORMAT = 3
 
 _STORED_POLICIES = {"given": "user_policy", "derived": "automatic_policy"}
 
@@ -32,6 +32,12 @@ class Seal(NamedTuple):
     true_hash: int
     sealed_hash: int
     saved: Snapshot | None = None  # the real object, if a linker script replaced it
+    nvcc_guard: str = ""  # the extension whose own nvcc commands must fail while this seal lasts
+
+
+class Fingerprint(NamedTuple):
+    status: list[int]  # size and times
+    content: str  # its hash
 
 
 class Built(NamedTuple):
@@ -52,6 +58,7 @@ class Repair(NamedTuple):
     outputs: list[str]
     built: Built | None = None
     superseded: Sequence[str] = ()  # backups of earlier original manifests
+    inputs: Mapping[str, Fingerprint] = {}  # of the sealed outputs; from format 3
 
     @property
     def policy(self) -> Policy:
@@ -67,6 +74,10 @@ class State(NamedTuple):
     repairs: list[Repair]  # the latest last
     before: dict[str, Snapshot]  # each output, before the first repair
     seals: dict[str, Seal]
+
+    @property
+    def nvcc_guards(self) -> set[str]:
+        return {seal.nvcc_guard for seal in self.seals.values() if seal.nvcc_guard}
 
     def blobs(self) -> set[str]:
         originals = {pair[0] for repair in self.repairs for pair in repair.files.values()}
@@ -115,6 +126,8 @@ def snapshots(stored: Mapping[str, Any]) -> dict[str, Snapshot]:
 def _seal(stored: Mapping[str, Any]) -> Seal:
     seal = Seal(**stored)
     _require([seal.true_hash, seal.sealed_hash], int)
+    if not re.fullmatch(r"\w*", seal.nvcc_guard):
+        raise ValueError("not the name of an extension")
     return seal._replace(saved=snapshots({"": seal.saved})[""]) if seal.saved else seal
 
 
@@ -137,6 +150,7 @@ def _repair(stored: Mapping[str, Any]) -> Repair:
     _require([repair.manifest, *repair.sources, *repair.products, *repair.outputs], str)
     return repair._replace(
         superseded=tuple(map(str, repair.superseded)),
+        inputs={file: Fingerprint(*each) for file, each in repair.inputs.items()},
         user_policy=Policy.from_json(stored["given"]),
         automatic_policy=Policy.from_json(stored["derived"]),
         built=Built(**stored["built"]) if repair.built else None,

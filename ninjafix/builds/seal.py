@@ -2,33 +2,36 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
-from typing import Sequence
+from typing import NamedTuple
 
 from ninjafix.builds import guards
-from ninjafix.builds.freshness import all_untracked_inputs
 from ninjafix.builds.graph import BuildGraph
 from ninjafix.builds.journal import Transaction
 from ninjafix.builds.ninja import Ninja
+from ninjafix.builds.nvcc_guard import UNNAMED, set_guard
 from ninjafix.builds.records import Seal, Snapshot
 from ninjafix.builds.store import Store, digest_file
+from ninjafix.builds.watch import Watch
 from ninjafix.manifest.hashes import matching_hasher
-from ninjafix.manifest.ninja_log import Entry, NinjaLog, add_dependencies
+from ninjafix.manifest.ninja_log import Entry, NinjaLog
 from ninjafix.model.errors import StoreError
 from ninjafix.system.files import stamp, write_file
 from ninjafix.system.text import encode
 
 
+class Guards(NamedTuple):
+    """How the generator is kept from building a part with its own commands."""
+
+    objects: bool
+    nvcc: bool
+
+
 def seal(
-    change: Transaction,
-    original: BuildGraph,
-    edited: BuildGraph,
-    ninja: Ninja,
-    torch_files: Sequence[str],
-    guard_objects: bool,
+    change: Transaction, original: BuildGraph, watch: Watch, ninja: Ninja, wanted: Guards
 ) -> str:
     """Seal all outputs of a verified build and return "", or seal none and return the reason."""
+    edited = watch.graph
     log = NinjaLog(edited.log_dir)
     hashes: dict[str, tuple[str, int, int]] = {}
     sealed: dict[str, Entry] = {}
@@ -42,17 +45,28 @@ def seal(
             sealed[output] = entry._replace(command_hash=hashes[output][2])
 
     # Before the log changes: a crash must not leave real objects that the generator accepts.
-    saved = _guard_objects(change.store, edited) if guard_objects else {}
+    saved = _guard_objects(change.store, edited) if wanted.objects else {}
+    name = _guard_name(edited) if wanted.nvcc else ""
     for output, logged in hashes.items():
         path = edited.directory / output
         content = digest_file(path) or ""
-        change.state.seals[output] = Seal(content, stamp(path), *logged, saved.get(output))
-    _watch_untracked_inputs(edited, torch_files)
+        change.state.seals[output] = Seal(content, stamp(path), *logged, saved.get(output), name)
+    set_guard(edited.directory, change.state.nvcc_guards)
+    watch.start()
     log.update(sealed)
-    if _has_work(change, original, edited, ninja):
+    _write_manifest(change, original, edited)
+    has_work = ninja.has_work(original.manifest)
+    # A manifest that is watched must already be the generator's, or it would be written again.
+    if has_work or not watch.includes_manifest:
+        _write_manifest(change, edited, original)
+    if has_work:
         unseal(change, edited)
         return "ninja still finds work to do under the generator's commands"
     return ""
+
+
+def _guard_name(graph: BuildGraph) -> str:
+    return graph.torch_name or UNNAMED
 
 
 def _guard_objects(store: Store, graph: BuildGraph) -> dict[str, Snapshot]:
@@ -68,25 +82,10 @@ def _guard_objects(store: Store, graph: BuildGraph) -> dict[str, Snapshot]:
     return saved
 
 
-def _watch_untracked_inputs(graph: BuildGraph, torch_files: Sequence[str]) -> None:
-    """Add them to `.ninja_deps`, so that ninja notices when one of them changes."""
-    more = {}
-    for output, inputs in all_untracked_inputs(graph, torch_files).items():
-        built = os.stat(graph.directory / output).st_mtime_ns
-        more[output] = [path for path in inputs if os.stat(path).st_mtime_ns <= built]
-    add_dependencies(graph.log_dir, more)
-
-
-def _has_work(change: Transaction, original: BuildGraph, edited: BuildGraph, ninja: Ninja) -> bool:
-    """Put the generator's manifest back for a moment, and ask ninja whether it has work."""
-    ours = edited.manifest.files
-    theirs = {p: s.text for p, s in original.manifest.sources.items() if s.data != ours.get(p)}
-    for path, text in theirs.items():
-        change.write(path, encode(text))
-    has_work = ninja.has_work(original.manifest)
-    for path in theirs:
-        change.write(path, ours[path])
-    return has_work
+def _write_manifest(change: Transaction, new: BuildGraph, present: BuildGraph) -> None:
+    for path, source in new.manifest.sources.items():
+        if source.data != present.manifest.files.get(path):
+            change.write(path, encode(source.text), keep_time=new.keeps_manifest_time)
 
 
 def unseal(change: Transaction, graph: BuildGraph) -> None:
@@ -105,6 +104,10 @@ def unseal(change: Transaction, graph: BuildGraph) -> None:
         elif guards.is_guard(path):
             truth[output] = None
     log.update(truth)
+    for output, other in change.state.seals.items():  # such as that of a source that was removed
+        if other.nvcc_guard == _guard_name(graph):
+            change.state.seals[output] = other._replace(nvcc_guard="")
+    set_guard(graph.directory, ())  # those of other extensions come back when the change ends
     for output, snapshot in saved.items():
         store.restore(store.writable_path(output), snapshot)
 

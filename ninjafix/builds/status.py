@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ninjafix.builds.build import Build
 from ninjafix.builds.freshness import why_stale
 from ninjafix.builds.graph import BuildGraph
+from ninjafix.builds.inputs import changed_files
 from ninjafix.builds.journal import is_interrupted
 from ninjafix.builds.ninja import Ninja, is_active
 from ninjafix.builds.records import Built, Repair
@@ -37,11 +38,11 @@ def status_of(build: Build) -> Status:
         return Status(REWRITTEN)
     if not (repair.built and (build.is_rewritten or not repair.built.unsealed)):
         return Status(OUTDATED, "the generator has written its own manifest again")
-    why = _why_outdated(build, repair.built)
+    why = _why_outdated(build, repair, repair.built)
     return Status(OUTDATED if why else REPAIRED, why)
 
 
-def _why_outdated(build: Build, built: Built) -> str:
+def _why_outdated(build: Build, repair: Repair, built: Built) -> str:
     torch = build.torch
     if torch and torch.release != built.torch:
         return f"torch has changed from {built.torch or 'none'} to {torch.release}"
@@ -51,11 +52,13 @@ def _why_outdated(build: Build, built: Built) -> str:
     if ninja and built.log_version and Ninja(ninja).log_version != built.log_version:
         return f"{ninja} uses a different log format than the ninja that built the repair"
     why = why_stale(build.original, build.torch_files)
-    for output in () if why else build.original.outputs:
+    if why:
+        return why
+    for output in build.original.outputs:
         sealed = build.state.seals.get(output)
         if not (sealed and is_intact(build.directory / output, sealed)):
             return f"{output} has been built again without the repair"
-    return why
+    return next((f"{file} has changed" for file in changed_files(repair.inputs)), "")
 
 
 def _changed_commands(build: Build, repair: Repair) -> str:

@@ -11,6 +11,7 @@ import stat
 from pathlib import Path
 from typing import Any, Callable, Iterable, TypeVar
 
+from ninjafix.builds.nvcc_guard import set_guard
 from ninjafix.builds.records import FORMAT, Snapshot, State
 from ninjafix.model.errors import NinjafixError, StoreError, describe
 from ninjafix.system import files
@@ -104,6 +105,7 @@ class Store:
     def remove_unused(self) -> None:
         """Delete unused backups, temporary files of killed processes, and an empty store."""
         state = self.load()
+        set_guard(self.directory, state.nvcc_guards)  # a rollback or a revert changes the seals
         if self.exists and not state.repairs:
             os.rename(self.folder, self._spare_name())
         kept = state.blobs()

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ninjafix.builds.status import REPAIRED
 from ninjafix.cli import options, reports
 from ninjafix.cli.output import echo
 from ninjafix.config import parse_policy
@@ -44,10 +45,16 @@ def rebuild(
     reports.finish(done)
 
 
+def _was_built(report: Report) -> bool:
+    """Whether the new binary is in place, although the user's command may not work yet."""
+    is_undone_later = report.state == REPAIRED and not (report.sealed or report.findings)
+    return report.action in ("replaced", "built") or is_undone_later
+
+
 def conclude(done: list[Report], if_nothing_done: str) -> None:
     built = [report for report in done if report.ok and report.action]
     waiting = [report for report in done if is_replaceable(report)]
-    almost = [report for report in done if not report.ok and report.action == "replaced"]
+    almost = [report for report in done if not report.ok and _was_built(report)]
     failed = [r for r in done if not (r.ok or r.error or r in waiting or r in almost)]
     if built:
         builds = reports.split(built)[0]

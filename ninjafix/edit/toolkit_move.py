@@ -48,6 +48,7 @@ def _old_roots(commands: Iterable[str], windows: bool) -> Iterator[str]:
                     and not match[1].endswith("/torch")
                     and (
                         (option.last + 1 in cudart_positions and _may_have_runtime(option.value))
+                        or (cudart_positions and _is_runtime_of(option.value, match[1]))
                         or (_NAMED_CUDA.search(match[1]) and not _is_project(match[1]))
                     )
                 )
@@ -58,6 +59,12 @@ def _old_roots(commands: Iterable[str], windows: bool) -> Iterator[str]:
 def _may_have_runtime(directory: str) -> bool:
     """False for a folder without libcudart, like Python's, which setuptools lists last."""
     return not os.path.isdir(directory) or bool(library_in("cudart", directory))
+
+
+def _is_runtime_of(directory: str, root: str) -> bool:
+    """Whether this is a toolkit's library folder, and not that of a system or an environment."""
+    is_toolkit = os.path.isdir(f"{root}/nvvm") and not os.path.exists(f"{root}/bin/python")
+    return is_toolkit and bool(library_in("cudart", directory))
 
 
 def _is_project(root: str) -> bool:

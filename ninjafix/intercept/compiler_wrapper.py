@@ -7,14 +7,19 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from typing import NamedTuple, Sequence
 
+from ninjafix.builds.compiled import Ledger, object_of, objects_in
 from ninjafix.edit.paths import path_mover
 from ninjafix.intercept.cmake import correct_install_scripts
 from ninjafix.intercept.commands import MAKE
 from ninjafix.intercept.interception import COMPILER_DIR
 from ninjafix.intercept.reporting import send_report, wrapper_machine
 from ninjafix.intercept.settings import Settings
-from ninjafix.repair.compiler_job import repair_call
+from ninjafix.machine.machine import Machine
+from ninjafix.model.policy import Policy
+from ninjafix.repair.agreement import Agreement
+from ninjafix.repair.compiler_job import Repaired, refuse, repair_call
 from ninjafix.system.files import read_text
 
 # CMake's test builds are repaired but not reported, since some are meant to fail.
@@ -34,10 +39,12 @@ def run_compiler(folder: str, argv: list[str]) -> int | None:
         argv = list(map(path_mover(settings.moves), words))
     machine = wrapper_machine(settings)
     policy = settings.policy._replace(no_rpath=settings.options.builds_wheel)
-    result = repair_call(argv, machine, policy, for_torch=settings.options.install != MAKE)
+    calls = _Calls(Ledger(folder), machine, settings, policy)
+    is_mixed = not object_of(argv) and calls.ledger.has_repaired(argv)
+    result = calls.link(argv) if is_mixed else calls.run(argv, Policy())
     if result is None:
         return None
-    process, report = result
+    process, report, _ = result
     sys.stdout.buffer.write(process.stdout)
     is_probe = _CMAKES_OWN.search(str(report.path))
     # CMake links CUDA code with the g++ on the PATH that `nvcc -v` prints. It must be ours.
@@ -49,6 +56,39 @@ def run_compiler(folder: str, argv: list[str]) -> int | None:
     if not is_probe:
         send_report(report, machine, settings)
     return process.returncode if process.returncode >= 0 else 128 - process.returncode
+
+
+class _Calls(NamedTuple):
+    ledger: Ledger
+    machine: Machine
+    settings: Settings
+    policy: Policy
+
+    def run(self, argv: Sequence[str], agreed: Policy) -> Repaired | None:
+        for_torch = self.settings.options.install != MAKE
+        result = repair_call(argv, self.machine, self.policy.then(agreed), for_torch)
+        output = object_of(argv)
+        if result and output and not result.process.returncode:
+            self.ledger.add(output, argv, result.command)
+        return result
+
+    def link(self, argv: Sequence[str]) -> Repaired | None:
+        """First compile again each object that disagrees with the repaired ones."""
+        agreement, here = Agreement(argv, self.ledger, self.machine), os.getcwd()
+        left_over = agreement.left_over()
+        if left_over:
+            return refuse(argv, objects_in(argv)[0], left_over)
+        for entry, agreed in agreement.to_compile_again():
+            os.chdir(entry.directory)
+            try:
+                result = self.run(entry.asked, agreed)
+            finally:
+                os.chdir(here)
+            if result and result.process.returncode:
+                return result
+            if result:
+                send_report(result.report, self.machine, self.settings)
+        return self.run(argv, agreement.link_policy())
 
 
 def _inlined(word: str, folder: str) -> list[str]:

@@ -83,12 +83,7 @@ def _dispatch(folder: str, name: str, real: str, arguments: list[str]) -> int | 
             use_ninja_wrapper(arguments[1], os.path.join(folder, "ninja/ninja"))
         return None
     if name != "ninja":
-        texts = map(_or_response_file, arguments)
-        if name != "nvcc" and not any(map(_EXTENSION_ARGUMENT.search, texts)):
-            return None
-        from ninjafix.intercept.compiler_wrapper import run_compiler
-
-        return run_compiler(folder, [real, *arguments])
+        return _compile(folder, name, real, arguments)
 
     options = _build_options(arguments)
     if options is None:
@@ -108,8 +103,29 @@ def _dispatch(folder: str, name: str, real: str, arguments: list[str]) -> int | 
     if watched:
         os.makedirs(os.path.dirname(record), exist_ok=True)
         with open(record, "wb") as file:
-            file.write(b"\0".join(_with_mtime(os.fsencode(path)) for path in watched))
+            file.write(b"\0".join(_with_times(os.fsencode(path)) for path in watched))
     return status
+
+
+def _compile(folder: str, name: str, real: str, arguments: list[str]) -> int | None:
+    from ninjafix.builds.compiled import Ledger, object_of
+
+    ledger, output = Ledger(folder), object_of(arguments)
+    texts = map(_or_response_file, arguments)
+    is_extension = name == "nvcc" or any(map(_EXTENSION_ARGUMENT.search, texts))
+    if is_extension or (not output and ledger.has_repaired(arguments)):
+        from ninjafix.intercept.compiler_wrapper import run_compiler
+
+        return run_compiler(folder, [real, *arguments])
+    if not output:
+        return None
+    # It needs no repair, but its link may have to compile it again, to match a repaired file.
+    import subprocess
+
+    status = subprocess.call([real, *arguments], close_fds=False)
+    if status == 0:
+        ledger.add(output, [real, *arguments])
+    return status if status >= 0 else 128 - status
 
 
 def _or_response_file(word: str) -> str:
@@ -141,8 +157,10 @@ def _record_path(folder: str, manifest: str) -> str:
     return os.path.join(folder, "checked", key.hexdigest()[:32])
 
 
-def _with_mtime(path: bytes) -> bytes:
-    return b"%d %s" % (os.stat(path).st_mtime_ns if os.path.exists(path) else 0, path)
+def _with_times(path: bytes) -> bytes:
+    """The change time also shows a file that arrived with an old time stamp."""
+    status = os.stat(path) if os.path.exists(path) else None
+    return b"%d,%d %s" % (status.st_mtime_ns, status.st_ctime_ns, path) if status else b"0 " + path
 
 
 def _is_unchanged(record: str) -> bool:
@@ -150,7 +168,7 @@ def _is_unchanged(record: str) -> bool:
         return False
     with open(record, "rb") as file:
         entries = file.read().split(b"\0")
-    return all(entry == _with_mtime(entry.partition(b" ")[2]) for entry in entries)
+    return all(entry == _with_times(entry.partition(b" ")[2]) for entry in entries)
 
 
 def _has_no_work(ninja: str, arguments: list[str]) -> bool:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Mapping
 
 from ninjafix.builds.build import Build
-from ninjafix.builds.freshness import all_untracked_inputs
 from ninjafix.builds.graph import CMAKE, MESON
+from ninjafix.builds.inputs import all_inputs
 from ninjafix.edit.editor import Editor
 from ninjafix.intercept.reporting import progress_sender, send_message, send_report, wrapper_machine
 from ninjafix.intercept.settings import Settings
@@ -19,8 +19,6 @@ from ninjafix.repair.rebuild import build_intercepted
 from ninjafix.repair.request import Request
 from ninjafix.system.files import write_file
 from ninjafix.system.text import encode
-
-_NO_COMPILE_ERROR = {"arch-cannot-run", "toolkit-mismatch"}
 
 
 def run_ninja(
@@ -60,7 +58,7 @@ def run_ninja(
         _without_wrapper_paths(build, settings), request, bool(settings.options.install)
     )
     repaired = {finding.code for finding in report.findings if finding.repairable}
-    if report.action == "rolled back" and repaired and repaired <= _NO_COMPILE_ERROR:
+    if report.action == "rolled back" and repaired == {"arch-cannot-run"}:
         report.notes.append("The build failed with the repair, so it was built without it.")
         send_report(report, machine, settings)
         return None, []
@@ -69,8 +67,8 @@ def run_ninja(
     send_report(report, machine, settings)
     if not report.ok:
         return int(report.action != "built"), []
-    untracked = all_untracked_inputs(graph, build.torch_files).values()
-    return 0, [str(graph.log_dir / ".ninja_log"), *{path for paths in untracked for path in paths}]
+    inputs = all_inputs(graph, build.torch_files).values()
+    return 0, [str(graph.log_dir / ".ninja_log"), *{path for paths in inputs for path in paths}]
 
 
 def _without_wrapper_paths(build: Build, settings: Settings) -> Build:

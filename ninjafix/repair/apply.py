@@ -70,6 +70,7 @@ def apply(change: Transaction, plan: Plan) -> None:
         blobs = dict.fromkeys([*earlier.superseded, *(pair[0] for pair in earlier.files.values())])
         current = {pair[0] for pair in files.values()}
         repair = repair._replace(superseded=tuple(blob for blob in blobs if blob not in current))
+        repair = repair._replace(inputs=earlier.inputs)
         state.repairs.remove(earlier)
     state.repairs.append(earlier if earlier and earlier._replace(built=None) == repair else repair)
 
@@ -78,8 +79,7 @@ def apply(change: Transaction, plan: Plan) -> None:
     }
     for path, data in {**shims, **wanted}.items():
         if data != read_or_empty(path):
-            # A newer time would hide from ninja that CMake has to run again.
-            change.write(path, data, keep_time=bool(edited.regeneration))
+            change.write(path, data, keep_time=path in wanted and edited.keeps_manifest_time)
     index.remember(build.path, store.written_outside)
 
 

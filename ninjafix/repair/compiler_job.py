@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Sequence
+from typing import NamedTuple, Sequence
 
 from ninjafix.builds.ninja import Failure
 from ninjafix.builds.status import REPAIRED, UNTOUCHED
@@ -19,11 +19,11 @@ from ninjafix.command.flags import INPUT
 from ninjafix.command.torch_dir import torch_dir_in
 from ninjafix.command.words import Edit, Words, apply_edits
 from ninjafix.machine.machine import Machine
-from ninjafix.model.findings import Finding
+from ninjafix.model.findings import Finding, merged
 from ninjafix.model.policy import Policy
 from ninjafix.repair import failure
 from ninjafix.repair.diagnose import diagnose
-from ninjafix.repair.engine import Attempt, Outcome, Result, run_job
+from ninjafix.repair.engine import Attempt, Outcome, Result, as_errors, run_job, wrong_results
 from ninjafix.repair.plan import flags_changed, replacements, resolve_native
 from ninjafix.repair.request import Report
 from ninjafix.repair.verify import Verification, verify
@@ -34,6 +34,12 @@ from ninjafix.system.text import decode, encode
 from ninjafix.system.wrappers import BYPASS
 
 _PYTHON_MODULE = re.compile(r"\.(cpython-[\w-]+|abi3)\.so$")
+
+
+class Repaired(NamedTuple):
+    process: subprocess.CompletedProcess[bytes]
+    report: Report
+    command: str = ""  # as it was run, if that differs from the build's own
 
 
 class CompilerJob:
@@ -71,7 +77,7 @@ class CompilerJob:
 
 def repair_call(
     argv: Sequence[str], machine: Machine, policy: Policy, for_torch: bool
-) -> tuple[subprocess.CompletedProcess[bytes], Report] | None:
+) -> Repaired | None:
     """Run a compiler call with repairs. Return None, and run nothing, if it is only a query.
 
     `for_torch` means that the environment's torch will load the result, even if it is not named.
@@ -90,8 +96,33 @@ def repair_call(
     # Up to torch 1.4, the command that links an extension does not name torch.
     is_module = named or (torch and _PYTHON_MODULE.search(output))
     job = CompilerJob(context, call, "-shared" in call.arguments and bool(is_module))
-    report = _report(job, run_job(job, findings, notify=lambda line: None))
-    return job.process, report
+    wrong = _wrong_results(context, findings, uses_torch=bool(named))
+    if wrong:
+        return refuse(argv, output, wrong)
+    result = run_job(job, findings, notify=lambda line: None)
+    # A retry may have chosen other targets.
+    wrong = _wrong_results(job.context, [], bool(named)) if job.context is not context else []
+    if wrong and result.outcome is not Outcome.FAILED:
+        (context.directory / output).unlink(missing_ok=True)
+        return refuse(argv, output, wrong)
+    command = job.context.texts[0] if job.edits else ""
+    return Repaired(job.process, _report(job, result), command)
+
+
+def _wrong_results(
+    context: BuildContext, findings: list[Finding], uses_torch: bool
+) -> list[Finding]:
+    found = merged(warnings(context, whole_extension=False), findings)
+    # Code that does not use torch's headers shares no struct of CUDA's with it.
+    return [f for f in wrong_results(found) if uses_torch or f.code != "toolkit-mismatch"]
+
+
+def refuse(argv: Sequence[str], output: str, findings: list[Finding]) -> Repaired:
+    """Fail as a compiler would, since the result of this call would be wrong."""
+    path = Path.cwd() / output
+    report = Report(path, UNTOUCHED, path.name, findings=findings, ok=False, action="failed")
+    errors = encode(as_errors(findings))
+    return Repaired(subprocess.CompletedProcess(argv, 1, b"", errors), report)
 
 
 def _report(job: CompilerJob, result: Result) -> Report:
@@ -103,7 +134,8 @@ def _report(job: CompilerJob, result: Result) -> Report:
     risks = ("arch-cannot-run", "toolkit-mismatch")
     findings = [f for f in result.findings if not f.blocks or f.code in risks]
     report.findings = result._replace(findings=findings).reported
-    report.findings += warnings(job.context, whole_extension=False)
+    warned = warnings(job.context, whole_extension=False)
+    report.findings += [f for f in warned if not f.blocks]  # `repair_call` has judged the others
     report.removed, report.added = flags_changed(replacements(job.text, job.edits))
     report.verified, report.unverified = verification.verified, verification.unverified
     report.state = REPAIRED if report.ok and job.edits else UNTOUCHED

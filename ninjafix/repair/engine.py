@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
-from typing import Callable, NamedTuple, Protocol
+from typing import Callable, Iterable, NamedTuple, Protocol
 
 from ninjafix.builds.ninja import Failure
 from ninjafix.model.findings import Finding, merged
@@ -11,6 +11,31 @@ from ninjafix.repair import failure
 from ninjafix.repair.verify import Verification
 
 MAX_ATTEMPTS = 8
+
+# These only predict that a build fails, so one that succeeds disproves them.
+_PREDICTIONS = frozenset(
+    (
+        *("arch-unsupported", "file-in-use", "flag-unsupported", "glibc-clash", "header-missing"),
+        *("hidden-symbol", "host-compiler-clash", "host-compiler-unfit", "library-missing"),
+        *("libstdcxx-old", "missing-include", "msvc-missing", "name-collision", "ninja-missing"),
+        *("ninja-never-ran", "nvcc-missing", "out-of-memory", "python-headers-missing"),
+        *("removed-api", "slow-build", "source-missing", "source-unportable", "stale-lock"),
+        *("std-mixed", "std-too-low", "std-unsupported", "toolkit-broken", "torch-api-mismatch"),
+    )
+)
+# Verification decides these from the binary. The program may not use that GPU.
+_LACKS_GPU_CODE = ("arch-cannot-run", "torch-cannot-run")
+
+
+def wrong_results(findings: Iterable[Finding]) -> list[Finding]:
+    """Return the findings that say that a binary would be wrong, even if it builds and loads."""
+    harmless = {*_PREDICTIONS, *_LACKS_GPU_CODE}
+    return [finding for finding in findings if finding.blocks and finding.code not in harmless]
+
+
+def as_errors(findings: Iterable[Finding]) -> str:
+    """Return findings as the output of a build tool that refuses to go on."""
+    return "".join(f"ninjafix: error: {f.code}: {f.message} {f.fix}\n" for f in findings)
 
 
 class Attempt(NamedTuple):
@@ -49,7 +74,7 @@ class Result(NamedTuple):
 
     @property
     def reported(self) -> list[Finding]:
-        """The findings to show. Blocking ones that did not stop the build become warnings."""
+        """The findings to show. Predictions that did not come true become warnings."""
         if self.problems:
             return self.problems + [finding for finding in self.findings if not finding.blocks]
         return [f._replace(advisory=True) if f.blocks else f for f in self.findings]

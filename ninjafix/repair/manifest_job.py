@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 
-from ninjafix.builds.freshness import stale_outputs
 from ninjafix.builds.graph import OTHER, TORCH_JIT
+from ninjafix.builds.inputs import all_inputs, fingerprints
 from ninjafix.builds.journal import Transaction
 from ninjafix.builds.ninja import Failure, Run, choose_ninja
 from ninjafix.builds.records import Built
 from ninjafix.builds.seal import seal, unseal
+from ninjafix.builds.watch import Watch
 from ninjafix.manifest.ninja_log import NINJA_FILES, NinjaLog
 from ninjafix.model.errors import InUseError
 from ninjafix.model.findings import Finding
@@ -20,7 +21,7 @@ from ninjafix.repair.engine import Attempt
 from ninjafix.repair.failure import errors_in
 from ninjafix.repair.plan import Plan
 from ninjafix.repair.request import Request
-from ninjafix.repair.sealable import changes_meaning, why_not_sealable
+from ninjafix.repair.sealable import guards_for, why_not_sealable
 from ninjafix.repair.verify import Verification, loader, verify
 from ninjafix.system.files import is_in_use, read_or_empty
 from ninjafix.system.process import Communicate
@@ -63,6 +64,7 @@ class ManifestJob:
             message = "ninja regenerated the manifest while building, and the edit is gone."
             remedy = Manual("Run ninja yourself, then run this again.")
             verification.findings.append(Finding("repair-outdated", message, remedy))
+        verification.findings += self.plan.wrong_results
         return Attempt([], verification)
 
     def examine(self, failures: list[Failure]) -> list[Finding]:
@@ -74,6 +76,7 @@ class ManifestJob:
     def _prepare(self) -> None:
         """Write the manifest, and make ninja forget the outputs that it must not reuse."""
         change, graph = self.change, self.plan.edited
+        stale = [] if self.runs else self._stale_outputs()
         apply(change, self.plan)
         for product in graph.products:
             if is_in_use(change.store.writable_path(product)) and not self.request.intercepted:
@@ -89,8 +92,18 @@ class ManifestJob:
             for path in (graph.directory / output for output in graph.outputs):
                 if os.path.isfile(path) and change.store.may_write(path):
                     path.unlink()
-        elif not self.runs:
-            log.update(dict.fromkeys(stale_outputs(graph, self.plan.build.torch_files)))
+        else:
+            log.update(dict.fromkeys(stale))
+
+    def _stale_outputs(self) -> list[str]:
+        build = self.plan.build
+        stale = build.stale_outputs(all_inputs(self.plan.edited, build.torch_files))
+        # A file that is newer than an object cannot be watched through that object.
+        return stale + (self.watch.overtaken() if self.plan.changes_anything else [])
+
+    @property
+    def watch(self) -> Watch:
+        return Watch(self.plan.edited, self.plan.build.torch, guards_for(self.plan).objects)
 
     def _run_ninja(self) -> Run:
         graph, request = self.plan.edited, self.request
@@ -131,16 +144,15 @@ class ManifestJob:
 
     def seal(self) -> str:
         """Seal the verified build. Return why it was not sealed, or "" if it was."""
-        plan, torch = self.plan, self.plan.build.torch
-        watched = [torch.version_file] if torch else []
-        return why_not_sealable(plan, self.ninja, self.runs[-1].did_work) or seal(
-            self.change,
-            plan.build.original,
-            plan.edited,
-            self.ninja,
-            watched,
-            changes_meaning(plan),
+        plan, repairs = self.plan, self.change.state.repairs
+        why = why_not_sealable(plan, self.ninja, self.runs[-1].did_work)
+        why = why or seal(
+            self.change, plan.build.original, self.watch, self.ninja, guards_for(plan)
         )
+        inputs = {} if why else all_inputs(plan.edited, plan.build.torch_files)
+        files = (file for each in inputs.values() for file in each)
+        repairs[-1] = repairs[-1]._replace(inputs=fingerprints(files))
+        return why
 
     def mark_built(self, why_unsealed: str) -> None:
         torch, repairs = self.plan.build.torch, self.change.state.repairs

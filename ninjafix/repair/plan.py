@@ -23,6 +23,7 @@ from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Rebuild
 from ninjafix.model.targets import NATIVE, Target
 from ninjafix.repair.diagnose import diagnose
+from ninjafix.repair.engine import wrong_results
 from ninjafix.repair.examine import read_state
 from ninjafix.repair.request import Report, Request
 from ninjafix.rules.context import BuildContext, Error
@@ -80,6 +81,17 @@ class Plan:
     def is_blocked(self) -> bool:
         return any(finding.blocks for finding in self.findings)
 
+    @cached_property
+    def warnings(self) -> list[Finding]:
+        context = self.context
+        if len(context.commands) > _COMMANDS_WARNED_ABOUT:
+            context = replace(context, commands=context.commands[:_COMMANDS_WARNED_ABOUT])
+        return warnings(context)
+
+    @property
+    def wrong_results(self) -> list[Finding]:
+        return wrong_results(_with_new(self.findings, self.warnings))
+
     def has(self, code: str) -> bool:
         return any(finding.code == code for finding in self.findings)
 
@@ -114,13 +126,16 @@ class Plan:
 
     def describe(self, report: Report, findings: Sequence[Finding] | None = None) -> Report:
         """Add the findings, warnings and changed flags to a report."""
-        context = self.context
-        if len(context.commands) > _COMMANDS_WARNED_ABOUT:
-            context = replace(context, commands=context.commands[:_COMMANDS_WARNED_ABOUT])
-        report.findings = [*(self.findings if findings is None else findings), *warnings(context)]
+        report.findings = _with_new(self.findings if findings is None else findings, self.warnings)
         changes = (replacements(edge.full_command, edits) for edge, edits in self._edits.items())
         report.removed, report.added = flags_changed([*dict.fromkeys(chain.from_iterable(changes))])
         return report
+
+
+def _with_new(findings: Sequence[Finding], more: Sequence[Finding]) -> list[Finding]:
+    """Append those of `more` that no rule has already reported."""
+    said = {(finding.code, finding.message) for finding in findings if finding.blocks}
+    return [*findings, *(each for each in more if (each.code, each.message) not in said)]
 
 
 def replacements(text: str, edits: Sequence[Edit]) -> list[tuple[str, str]]:

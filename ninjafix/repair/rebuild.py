@@ -8,16 +8,17 @@ from typing import Callable, Iterator
 
 from ninjafix.builds import index
 from ninjafix.builds.build import Build
-from ninjafix.builds.graph import CMAKE, MESON, SETUPTOOLS, TORCH_JIT
+from ninjafix.builds.graph import CMAKE, MESON, OTHER, SETUPTOOLS, TORCH_JIT
 from ninjafix.builds.journal import transaction
 from ninjafix.builds.ninja import Ninja, environment_ninja
 from ninjafix.manifest.syntax import ANSI_TEXT
 from ninjafix.model.advice import render
 from ninjafix.model.findings import merged
+from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual, Rebuild, SetVariable
 from ninjafix.repair import failure
 from ninjafix.repair.apply import locked_build, recover_if_interrupted
-from ninjafix.repair.engine import Outcome, Result, run_job
+from ninjafix.repair.engine import Outcome, Result, as_errors, run_job
 from ninjafix.repair.examine import describe_build
 from ninjafix.repair.manifest_job import ManifestJob, verify_build
 from ninjafix.repair.plan import Plan
@@ -27,6 +28,7 @@ from ninjafix.system.text import encode
 from ninjafix.system.wrappers import real_program
 
 _MANY_TARGETS = 3
+_KEEP_AN_EDIT = (CMAKE, MESON, OTHER)  # as far as is known, these do not write at each start
 
 Finish = Callable[[ManifestJob, Result, Report], None]  # commits or rolls back a job's changes
 
@@ -34,13 +36,30 @@ Finish = Callable[[ManifestJob, Result, Report], None]  # commits or rolls back 
 def rebuild(build: Build, request: Request) -> Report:
     """Build for the user: do not start if a finding blocks, and keep only a verified result."""
     plan = Plan.make(recover_if_interrupted(build, request), request)
-    if plan.is_blocked:
-        return replace(plan.describe(describe_build(plan.build)), ok=False)
-    return _build_if_needed(plan, request, _finish_for_user)
+    if plan.is_blocked or plan.wrong_results:
+        return _refused(plan)
+    report = _build_if_needed(plan, request, _finish_for_user)
+    if request.automatic and report.ok:
+        _fail_if_it_will_be_undone(report, plan.build.reopened())
+    return report
+
+
+def _refused(plan: Plan) -> Report:
+    return replace(plan.describe(describe_build(plan.build)), ok=False)
+
+
+def _fail_if_it_will_be_undone(report: Report, build: Build) -> None:
+    repair = build.known
+    why = repair and repair.built and repair.built.unsealed
+    is_edit = repair and any(original != ours for original, ours in repair.files.values())
+    if repair and why and is_edit and report.generator not in _KEEP_AN_EDIT:
+        note = _not_sealed(why, report.generator, repair.user_policy)
+        report.notes = list(dict.fromkeys([note, *report.notes]))
+        report.ok = False
 
 
 def build_intercepted(build: Build, request: Request, is_install: bool) -> Report:
-    """Build for a generator that is waiting on ninja, whatever the rules predict."""
+    """Build for a generator that is waiting on ninja, unless the result would be wrong."""
 
     def finish(job: ManifestJob, result: Result, report: Report) -> None:
         if result.outcome is Outcome.SUCCEEDED:
@@ -48,12 +67,14 @@ def build_intercepted(build: Build, request: Request, is_install: bool) -> Repor
             return
         saved = failure.save(report, ".ninja", job.plan.edited.manifest.files[report.path])
         report.notes += [f"Manifest as built: {saved}"] if saved else []
-        if result.outcome is Outcome.FAILED:
+        if result.outcome is Outcome.FAILED or job.plan.wrong_results:
             _roll_back(job, report)
         else:  # The program may not use the part that failed verification.
             report.action = "built"
 
     plan = Plan.make(recover_if_interrupted(build, request), request)
+    if plan.wrong_results:
+        return replace(_refused(plan), action="failed", output=as_errors(plan.wrong_results))
     return _build_if_needed(plan, request, finish)
 
 
@@ -146,9 +167,21 @@ def _keep(job: ManifestJob, report: Report, why_not_seal: str = "") -> None:
         why = why_not_seal or job.seal()
         job.mark_built(why)
         if why and not why_not_seal and plan.changes_anything:
-            undone = _under_run("The generator will undo this repair, unless you use:", plan)
-            lasts = plan.edited.generator in (CMAKE, MESON)
-            report.notes.append(f"Not sealed: {why}." + ("" if lasts else f" {undone}"))
+            note = _not_sealed(why, plan.edited.generator, plan.context.user_policy)
+            report.notes.append(note)
+        if not why and not job.watch.sentinel and job.watch.blind_headers():
+            report.notes.append(
+                "The generator lists no headers, so it will not notice when one changes. "
+                "After such an edit, run: ninjafix rebuild"
+            )
+
+
+def _not_sealed(why: str, generator: str, policy: Policy) -> str:
+    if generator in (CMAKE, MESON):
+        return f"Not sealed: {why}."
+    return _under_run(
+        f"Not sealed: {why}. The generator will undo this repair, unless you use:", policy
+    )
 
 
 def _roll_back(job: ManifestJob, report: Report) -> None:
@@ -160,6 +193,7 @@ def _roll_back(job: ManifestJob, report: Report) -> None:
 
 def _next_steps(plan: Plan) -> Iterator[str]:
     build, generator = plan.build, plan.edited.generator
+    options = plan.context.user_policy
     if build.repairs and plan.policy.edits and not (plan.changes_anything or build.known):
         yield (
             "The manifest already had the repair's flags. If you edited it by hand, the "
@@ -167,20 +201,20 @@ def _next_steps(plan: Plan) -> Iterator[str]:
         )
     if generator == SETUPTOOLS:
         text = "Only the objects were built: setuptools links them itself. Run your setup.py or "
-        yield _under_run(f"{text}pip command again. If that starts a new build, use:", plan)
+        yield _under_run(f"{text}pip command again. If that starts a new build, use:", options)
     ninja = environment_ninja(build.torch)
     if generator == TORCH_JIT and ninja and not real_program("ninja"):
         text = "torch needs a ninja on PATH. Activate its environment, or:"
         yield str(render(SetVariable(text, "PATH", os.path.dirname(ninja), append=True)))
     if generator == TORCH_JIT and plan.context.variables and not build.machine.program("cl"):
         yield _under_run(
-            "torch needs cl on PATH. Use the x64 Native Tools Command Prompt, or:", plan
+            "torch needs cl on PATH. Use the x64 Native Tools Command Prompt, or:", options
         )
     if any(ANSI_TEXT in source.corrected for source in build.original.manifest.sources.values()):
         text = "Your program will write the manifest in the wrong encoding again, unless you set:"
         yield str(render(SetVariable(text, "PYTHONUTF8", "1")))
 
 
-def _under_run(text: str, plan: Plan) -> str:
-    options = plan.context.user_policy.as_arguments()
+def _under_run(text: str, policy: Policy) -> str:
+    options = policy.as_arguments()
     return str(render(Manual(text, ("ninjafix", "run", *options, "--", "YOUR_COMMAND"))))

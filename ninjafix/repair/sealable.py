@@ -6,7 +6,8 @@ from typing import Iterator
 
 from ninjafix.builds.graph import CMAKE, MESON, TORCH_JIT
 from ninjafix.builds.ninja import Ninja
-from ninjafix.command.gencode import target_flags
+from ninjafix.builds.seal import Guards
+from ninjafix.command.gencode import target_flags, targets_of
 from ninjafix.model.policy import Policy
 from ninjafix.repair.plan import Plan
 from ninjafix.repair.trial import original_fails
@@ -24,16 +25,36 @@ def why_not_sealable(plan: Plan, ninja: Ninja, did_work: bool) -> str:
     return _ORIGINAL_WORKS if is_known or not original_fails(plan, ninja) else ""
 
 
-def changes_meaning(plan: Plan) -> bool:
-    """Whether repaired objects could be incompatible with ones from the generator's commands."""
+def guards_for(plan: Plan) -> Guards:
+    return Guards(_must_not_be_mixed(plan), _nvcc_would_drop_it(plan))
+
+
+def _must_not_be_mixed(plan: Plan) -> bool:
+    """Whether repaired objects could be incompatible with one that the generator compiles later."""
     rest = plan.policy._replace(add_targets=(), keep_targets=(), launcher=None)
-    return plan.changes_anything and rest.edits
+    toolkit = plan.context.toolkit
+    can_move = toolkit and os.path.realpath(toolkit.root) != os.path.abspath(toolkit.root)
+    return plan.changes_anything and bool(rest.edits or can_move or plan.edited.blind_objects)
+
+
+def _nvcc_would_drop_it(plan: Plan) -> bool:
+    """Whether the generator's nvcc commands could work, but with fewer targets or another nvcc."""
+    old, new, graph = plan.context.original, plan.context, plan.edited
+    is_shared = graph.manifest.path.parent != graph.directory and not graph.torch_name
+    if not old.toolkit or is_shared or graph.manifest.windows:
+        return False
+    if not all(old.toolkit.accepts(t) for call in old.nvcc_calls for t in targets_of(call)):
+        return False
+    return any(
+        before.program != after.program or set(new.targets(after)) - set(old.targets(before))
+        for before, after in zip(old.nvcc_calls, new.nvcc_calls)
+    )
 
 
 def _has_user_choice(plan: Plan) -> bool:
     """Whether the user's options change a command, apart from targets and launchers.
 
-    Those two are safe to lose: without a target, launching the kernel fails with an error.
+    A launcher is safe to lose, and the seal's guards keep a target from being lost.
     """
     context = plan.context
     given = context.user_policy
@@ -55,9 +76,9 @@ def _reasons_a_seal_fails(plan: Plan) -> Iterator[str]:
         yield "another extension of this name builds the same objects"
     if (original.sources, original.outputs) != (plan.edited.sources, plan.edited.outputs):
         yield "its inputs were moved, and the generator still names the old ones"
-    if not original.products and changes_meaning(plan) and '"' in str(build.directory):
+    if not original.products and _must_not_be_mixed(plan) and '"' in str(build.directory):
         yield "a linker script cannot name a folder with a quote in it"
-    if not original.products and changes_meaning(plan) and original.manifest.windows:
+    if not original.products and _must_not_be_mixed(plan) and original.manifest.windows:
         yield "setuptools could link the repaired objects with others, unnoticed"
     conflicting_source = build.conflicting_source(original)
     if conflicting_source:

@@ -23,8 +23,10 @@ from ninjafix.system.text import encode
 
 
 def original_fails(plan: Plan, ninja: Ninja) -> bool:
-    """Whether they give no binary, or one that does not load or has no code for the GPU."""
-    graph = plan.build.original
+    """Whether they give no binary, or one that does not load or does not fit torch or the GPU."""
+    graph, context = plan.build.original, plan.context.original
+    if context.toolkit and context.requirements.mismatches(context.toolkit):
+        return True
     with tempfile.TemporaryDirectory(TEMPORARY_SUFFIX, ".trial", graph.directory) as folder:
         scratch = Path(folder)
         edges = _affected_edges(plan)

@@ -1,4 +1,7 @@
-"""Warnings about a repair that builds. They also cover changes that the user requested."""
+"""Findings about a build that compiles. They also cover changes that the user requested.
+
+One that is not advisory is evidence of a wrong result.
+"""
 
 from __future__ import annotations
 
@@ -7,32 +10,31 @@ from typing import Iterator
 from ninjafix.command.call import Call
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import Manual
+from ninjafix.rules.checks import toolkit_mismatch
 from ninjafix.rules.context import BuildContext
 from ninjafix.rules.dropped_targets import dropped_targets
-from ninjafix.rules.switch_toolkit import describe_mismatch
 from ninjafix.sources.standard_tests import standard_test
-from ninjafix.toolchain.choose import major_differs
 
 
 def warnings(context: BuildContext, whole_extension: bool = True) -> list[Finding]:
-    found = list(_chosen_toolkit(context))
+    found = list(_other_major(context))
     for old, new in zip(context.original.steps, context.steps) if context.policy.edits else ():
         found += dropped_targets(context, old.call, new.call)
         found += () if whole_extension else _changed_standard(context, old.call, new.call)
-    return list({f.evidence: f._replace(advisory=True) for f in found}.values())
+    return list({f.evidence: f for f in found}.values())
 
 
-def _chosen_toolkit(context: BuildContext) -> Iterator[Finding]:
-    toolkit, torch = context.toolkit if context.user_chose_toolkit else None, context.torch
-    if toolkit and torch and major_differs(toolkit, torch):
-        text = "It is used as you asked. Two CUDA runtimes will be loaded, so test the results."
-        yield Finding("toolkit-mismatch", describe_mismatch(toolkit, torch), Manual(text))
+def _other_major(context: BuildContext) -> Iterator[Finding]:
+    """`rewrite` and `rebuild` run no rules, and so apply no remedy."""
+    for finding in toolkit_mismatch.check.check(context):
+        by_hand = Manual("Let it choose a toolkit:", ("ninjafix", "fix", str(context.directory)))
+        yield finding._replace(remedy=by_hand) if finding.repairable else finding
 
 
 def _changed_standard(context: BuildContext, old: Call, new: Call) -> Iterator[Finding]:
-    """Warn if one file gets a new standard. Without a manifest, the others cannot be changed."""
+    """Warn if one file gets a new standard. The others follow only at a link that `run` sees."""
     if old.std != new.std and not context.policy.std:
         for line in filter(None, map(standard_test, context.units(new))):
             message = f"This file now gets C++{new.std}, and its code depends on the standard."
             remedy = Manual(f"To use it for all files, add --std {new.std}.")
-            yield Finding("std-mixed", message, remedy, line)
+            yield Finding("std-mixed", message, remedy, line, advisory=True)

@@ -25,7 +25,7 @@ class ToolchainRequirements(NamedTuple):
     std: int = 0
     current_targets: tuple[Target, ...] = ()
     host: Compiler | None = None
-    named: Toolkit | None = None  # by the user, so accepted in any CUDA major version
+    named: Toolkit | None = None  # by the user
 
     def why_unfit(self, toolkit: Toolkit) -> str:
         """Return the reason that a toolkit cannot be used, or "" if it can."""
@@ -40,7 +40,7 @@ class ToolchainRequirements(NamedTuple):
         return f"it cannot compile for {missing[0]}" if missing else ""
 
     def mismatches(self, toolkit: Toolkit) -> bool:
-        return toolkit is not self.named and major_differs(toolkit, self.torch)
+        return major_differs(toolkit, self.torch)
 
     def targets_for(self, gpu: Gpu, toolkit: Toolkit) -> tuple[Target, ...]:
         """Return the GPU's own target, or else the newest older one and PTX that it can run."""

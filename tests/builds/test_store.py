@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from ninjafix.builds.records import State
+from ninjafix.builds.records import FORMAT, State
 from tests.support import fakes, tools
 from tests.support.project import PLAIN, Project, snapshot
 
@@ -41,7 +41,7 @@ def change_state(project, change):
 
 
 DAMAGE = {
-    "newer": lambda p: change_state(p, lambda state: state.update(format=3)),
+    "newer": lambda p: change_state(p, lambda state: state.update(format=FORMAT + 1)),
     "wrong types": lambda p: change_state(p, lambda state: state.update(repairs=[{"files": 3}])),
     "wrong policy": lambda p: change_state(
         p, lambda state: state["repairs"][0].update(given={"arch": 5})

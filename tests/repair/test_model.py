@@ -3,15 +3,17 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from tests.support import fakes
+from tests.support import fakes, tools
 from tests.support.forked import finish, start
 from tests.support.project import Project
 
@@ -19,34 +21,46 @@ pytestmark = pytest.mark.slow
 
 STEPS = int(os.environ.get("NINJAFIX_MODEL_STEPS", "150"))
 STEPS_IN_A_HISTORY = 50
+STEPS_WITH_NVCC = 20  # in a history of its own, for each 500 others
 
 # Each object records all that went into it.
 SOURCE = """#include <torch.h>
+#include <cuda_runtime_api.h>
 #include "h.h"
 #ifndef CHOICE
 #define CHOICE 0
 #endif
 {need}
-extern "C" const long {name}[] = {{{version}, HEADER, VALUE, TORCH, CHOICE, __cplusplus}};
+extern "C" const long {name}[] = {{{version}, HEADER, VALUE, TORCH, CUDART_VERSION, CHOICE, __cplusplus}};
 """
 NEEDS_17 = "#if __cplusplus < 201703L\n#error this requires C++17\n#endif"
 READ = """import ctypes, sys
 library = ctypes.CDLL(sys.argv[1])
-print([list((ctypes.c_long * 6).in_dll(library, name)) for name in "ab"])"""
+print([list((ctypes.c_long * 7).in_dll(library, name)) for name in sys.argv[2:]])"""
+
+
+def write(path, text, is_old=False):
+    path.write_text(text)
+    if is_old:
+        os.utime(path, (1, 1))
 
 
 class History:
-    def __init__(self, root, chance):
+    """Host files only. Its toolkits are just a header, so that a step takes no seconds."""
+
+    def __init__(self, root, chance, links=True):
         self.root, self.chance, self.seen = root, chance, Counter()
-        self.versions = dict.fromkeys(("a", "b", "header", "value", "torch"), 0)
+        self.versions = Counter()
         self.std = 14
-        self.project = Project(root, {"a.cpp": "", "b.cpp": "", "h.h": ""})
-        # torch itself keeps old objects after an upgrade. Only a seal can make it see one.
-        self.is_sealed, self.upgrade_unseen = True, False
-        self.edit_source("a")
-        self.edit_source("b")
+        self.link = root / "toolkit"
+        self.project = Project(root, {}, links=links)
+        # What the generator cannot see by itself. It then keeps its old objects.
+        self.is_sealed, self.unseen = True, set()
+        self.add_file("a.cpp")
+        self.add_file("b.cpp")
         self.edit_header()
         self.upgrade_torch()
+        self.move_toolkit()
         self.change_flags()
 
     def next(self, name):
@@ -54,35 +68,80 @@ class History:
         self.versions[name] += 1
         return self.versions[name]
 
-    def edit_source(self, name=None):
-        name = name or self.chance.choice("ab")
-        need = NEEDS_17 if name == "a" else ""
+    def add_file(self, file=None):
+        if len(self.project.sources) < 4:
+            self.project.sources.append(file or f"new{len(self.project.sources)}.cpp")
+            self.edit_source(self.project.sources[-1])
+            self.project.generate()
+
+    def edit_source(self, file=None, is_old=False):
+        file = file or self.chance.choice(self.project.sources)
+        name = file.partition(".")[0]
+        need = {"a": NEEDS_17, "k": "__global__ void kernel() {}"}.get(name, "")
         text = SOURCE.format(name=name, version=self.next(name), need=need)
-        (self.project.src / f"{name}.cpp").write_text(text)
+        write(self.project.src / file, text, is_old)
+        return name
 
-    def edit_header(self):
-        (self.project.src / "h.h").write_text(f"#define HEADER {self.next('header')}")
+    def old_source(self):
+        self.unseen.add(self.edit_source(is_old=True))
 
-    def upgrade_torch(self):
+    def edit_header(self, is_old=False):
+        write(self.project.src / "h.h", f"#define HEADER {self.next('header')}", is_old)
+
+    def old_header(self):
+        self.edit_header(is_old=True)
+        self.unseen.add("header")
+
+    def upgrade_torch(self, is_old=False):
         number = self.next("torch")
         self.torch_flag = fakes.torch(self.root / "env", f"2.{number}.0", baton=False)
-        with open(f"{self.torch_flag.split()[1]}/torch.h", "w") as header:
-            header.write(f"#define TORCH {number}")
-        self.upgrade_unseen |= not self.is_sealed
+        torch = Path(self.torch_flag.split()[1]).parent
+        write(torch / "include/torch.h", f"#define TORCH {number}", is_old)
+        write(torch / "version.py", (torch / "version.py").read_text(), is_old)
+        for info in torch.parent.glob("*.dist-info"):
+            shutil.rmtree(info)
+        (torch.parent / f"torch-2.{number}.0.dist-info").mkdir()
+        write(torch.parent / f"torch-2.{number}.0.dist-info/RECORD", "torch/version.py,,", is_old)
+        if not self.is_sealed:
+            self.unseen.add("torch")
+
+    def old_torch(self):
+        self.upgrade_torch(is_old=True)
+
+    def next_toolkit(self):
+        number = self.next("toolkit")
+        folder = self.root / f"cuda-{number}"
+        (folder / "include").mkdir(parents=True)
+        write(folder / "include/cuda_runtime_api.h", f"#define CUDART_VERSION {number}", True)
+        return folder
+
+    def move_toolkit(self):
+        (self.root / "new-link").symlink_to(self.next_toolkit())
+        os.replace(self.root / "new-link", self.link)
+        self.unseen.add("toolkit")
+
+    def flags(self, common):
+        return {"cflags": common}
 
     def change_flags(self):
         self.std = self.chance.choice([14, 14, 14, 17])
-        self.project.generate(
-            cflags=f"-std=c++{self.std} -DVALUE={self.next('value')} {self.torch_flag}"
-        )
-        self.is_sealed = self.sealed_choice = False
+        common = f"-std=c++{self.std} -DVALUE={self.next('value')} {self.torch_flag}"
+        self.project.generate(**self.flags(f"{common} -isystem {self.link}/include"))
+        self.forget_seal()
+
+    def forget_seal(self):
+        self.is_sealed = self.sealed_choice = self.sealed_target = False
 
     def generator(self):
         self.project.generate()
-        if self.project.ninja().returncode:
+        if self.project.ninja().returncode or not self.link_as_setuptools():
             self.seen["loud failure"] += 1
         else:
-            self.check_binary(with_torch=not self.upgrade_unseen)
+            self.check_binary()
+
+    def link_as_setuptools(self):
+        link = ["c++", "-shared", *self.project.objects, "-o", self.project.binary]
+        return self.project.links or not subprocess.run(link, capture_output=True).returncode
 
     def options(self):
         return self.chance.choice([[], [], ["--std", "20"], ["--add-flag", "cxx:-DCHOICE=1"]])
@@ -91,20 +150,24 @@ class History:
         options = self.options() if command == "fix" else []
         status = finish(start([command, *options, self.project.dir], self.root / "said"))
         said = (self.root / "said").read_text()
-        assert status == 0 or (status, command) == (1, "rebuild"), said
-        if status == 0:
+        is_undone = "Not sealed" in said
+        assert status == is_undone or (command == "rebuild" and status in (0, 1)), said
+        assert is_undone <= (self.std == 17), said
+        if status == 0 or is_undone:
+            self.unseen.clear()
+            self.sealed_target = "--gpu" in options or (self.sealed_target and not is_undone)
+            assert self.link_as_setuptools()
             choice = self.check_binary()
             assert choice or "--add-flag" not in options
-            self.is_sealed, self.upgrade_unseen = self.std == 14, False
+            self.is_sealed = self.std == 14
             self.sealed_choice = choice and self.is_sealed
-            assert ("Not sealed" in said) <= (self.std == 17), said
 
     def rebuild(self):
         self.fix("rebuild")
 
     def revert(self):
         assert finish(start(["revert", "--force", self.project.dir], self.root / "said")) == 0
-        self.is_sealed = self.sealed_choice = False
+        self.forget_seal()
         self.project.generate()  # `--force` brings back an older manifest
 
     def kill(self):
@@ -114,23 +177,65 @@ class History:
         os.kill(pid, signal.SIGKILL)
         self.seen["killed"] += finish(pid) < 0
         time.sleep(0.1)  # its ninja stops its compilers
-        self.is_sealed = self.sealed_choice = False
+        self.forget_seal()
 
-    def check_binary(self, with_torch=True):
-        printed = subprocess.check_output([sys.executable, "-S", "-c", READ, self.project.binary])
-        objects, now = json.loads(printed), self.versions
-        for name, (source, header, value, torch, _, _) in zip("ab", objects):
-            assert (source, header, value) == (now[name], now["header"], now["value"])
-            assert torch == now["torch"] or not with_torch
-        (choice, standard), other = objects[0][4:], objects[1][4:]
-        assert [choice, standard] == other
+    def check_binary(self):
+        names = [file.partition(".")[0] for file in self.project.sources]
+        read = [sys.executable, "-S", "-c", READ, self.project.binary, *names]
+        objects = json.loads(subprocess.check_output(read))
+        for name, values in zip(names, objects):
+            for what, value in zip((name, "header", "value", "torch", "toolkit"), values):
+                assert value == self.versions[what] or what in self.unseen, (name, what)
+            # A seal allows no mixture, even of what the generator cannot see.
+            shared = slice(1 if self.is_sealed else 5, None)
+            assert values[shared] == objects[0][shared], name
+        choice = objects[0][5]
         assert choice or not self.sealed_choice
         self.seen["right value"] += 1
         return choice
 
 
+class CudaHistory(History):
+    """With a kernel for sm_80, two real toolkits, and a GPU that needs another target."""
+
+    def __init__(self, root, chance):
+        newer = tools.installer_toolkit(root / "cuda-13")
+        self.toolkits = {13000: newer, 11080: tools.tool("cuda-11.8")}
+        super().__init__(root, chance)
+        self.add_file("k.cu")
+
+    def next_toolkit(self):
+        time.sleep(0.012)
+        self.versions["toolkit"] = 11080 if self.versions["toolkit"] == 13000 else 13000
+        return self.toolkits[self.versions["toolkit"]]
+
+    def flags(self, common):
+        rpath = ":".join(f"{root}/lib64" for root in self.toolkits.values())
+        return {
+            "cflags": common,
+            "nvcc": f"{self.link}/bin/nvcc",
+            "cuda_cflags": f"{common} -arch=sm_80 -ccbin {tools.gcc_11()}",
+            "ldflags": f"-L{self.link}/lib64 -lcudart -Wl,-rpath,{rpath}",
+        }
+
+    def options(self):
+        return ["--gpu", "T4"]
+
+    def edit_after_adding_a_target(self):
+        self.fix()
+        self.edit_source("k.cu")
+        if self.chance.random() < 0.5:
+            self.edit_header()
+        self.generator()
+
+    def check_binary(self):
+        if self.sealed_target:
+            assert "sm_75" in tools.cuobjdump_targets(self.project.binary)
+        return super().check_binary()
+
+
 WEIGHTS = {
-    "generator": 6,
+    "generator": 8,
     "fix": 4,
     "rebuild": 2,
     "kill": 3,
@@ -139,15 +244,30 @@ WEIGHTS = {
     "edit_header": 1,
     "change_flags": 1,
     "upgrade_torch": 1,
+    "old_source": 1,
+    "old_header": 1,
+    "old_torch": 1,
+    "move_toolkit": 1,
+    "add_file": 1,
 }
+
+
+def live(history, weights, steps):
+    for step in history.chance.choices(list(weights), list(weights.values()), k=steps):
+        print(step, dict(history.versions), history.std)
+        getattr(history, step)()
+    print("seen", dict(history.seen))
+    assert history.seen["right value"]
 
 
 @pytest.mark.parametrize("seed", range(STEPS // STEPS_IN_A_HISTORY))
 def test_a_random_history(tmp_path, seed):
-    chance = random.Random(seed)
-    history = History(tmp_path, chance)
-    for step in chance.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS_IN_A_HISTORY):
-        print(step, history.versions, history.std)
-        getattr(history, step)()
-    print(dict(history.seen))
-    assert history.seen["right value"]
+    """Every third is a build of setuptools, which links by itself."""
+    history = History(tmp_path, random.Random(seed), links=seed % 3 != 2)
+    live(history, WEIGHTS, STEPS_IN_A_HISTORY)
+
+
+@pytest.mark.parametrize("seed", range(max(1, STEPS // 500)))
+def test_a_random_history_with_nvcc(tmp_path, seed):
+    weights = {**WEIGHTS, "edit_after_adding_a_target": 3, "move_toolkit": 3, "kill": 0}
+    live(CudaHistory(tmp_path, random.Random(seed)), weights, STEPS_WITH_NVCC)
