@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from typing import Iterable, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 from zlib import crc32
 
 
@@ -46,13 +46,42 @@ class Ledger:
                 return Compiled(*fields)
         return None
 
-    def has_repaired(self, words: Iterable[str]) -> bool:
-        entries = map(self.find, objects_in(words))
+    def has_repaired(self, words: Sequence[str]) -> bool:
+        entries = map(self.find, self.objects_of(words))
         return any(entry and entry.repaired for entry in entries)
 
+    def objects_of(self, words: Sequence[str]) -> dict[str, str]:
+        """Return the objects that a link reads, each with the archive that holds it, or ""."""
+        if not os.path.isdir(self.folder):
+            return {}
+        objects = {word: "" for word in words if word.endswith(".o") and os.path.isfile(word)}
+        for archive in _archives(words):
+            objects.update(dict.fromkeys(_members(archive), archive))
+        return objects
 
-def objects_in(words: Iterable[str]) -> list[str]:
-    return [word for word in words if word.endswith((".o", ".obj")) and os.path.isfile(word)]
+
+def _archives(words: Sequence[str]) -> list[str]:
+    folders = [word[2:] for word in words if word.startswith("-L")]
+    names = [f"lib{word[2:]}.a" for word in words if word.startswith("-l")]
+    paths = [os.path.join(folder, name) for folder in folders for name in names]
+    return [path for path in (*words, *paths) if path.endswith(".a") and os.path.isfile(path)]
+
+
+def _members(archive: str) -> list[str]:
+    """Return the objects, beside an archive or here, of which it holds a copy."""
+    found = []
+    for folder in {os.path.dirname(os.path.abspath(archive)), os.getcwd()}:
+        found += [os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(".o")]
+    if not found:
+        return []
+    with open(archive, "rb") as file:
+        content = file.read()
+    return [path for path in sorted(found) if _is_copied_in(path, content)]
+
+
+def _is_copied_in(path: str, archive: bytes) -> bool:
+    with open(path, "rb") as file:
+        return os.fsencode(os.path.basename(path)) in archive and file.read() in archive
 
 
 def object_of(arguments: Sequence[str]) -> str | None:

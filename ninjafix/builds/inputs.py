@@ -23,6 +23,7 @@ from ninjafix.system.cache import memoize
 from ninjafix.system.process import which
 
 _SECOND = 10**9
+_COMPILERS_OWN = "/bin/../"  # how nvcc and a relocated gcc name their own headers
 
 
 def project_inputs(graph: BuildGraph, torch_files: Sequence[str]) -> dict[str, list[str]]:
@@ -35,6 +36,7 @@ def project_inputs(graph: BuildGraph, torch_files: Sequence[str]) -> dict[str, l
     for output, call in _compiles(graph):
         listed = recorded.get(output)
         headers = [names[index] for index in listed.headers] if listed else []
+        headers = [name for name in headers if _COMPILERS_OWN not in name]
         for source in call.sources if output in inputs else ():
             unit = unit_of(call, source, graph.directory)
             own = [unit.source, *filter(unit.is_own, headers), *_unlisted_headers(call, unit)]

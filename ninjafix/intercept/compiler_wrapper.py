@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
-from ninjafix.builds.compiled import Ledger, object_of, objects_in
+from ninjafix.builds.compiled import Ledger, object_of
 from ninjafix.edit.paths import path_mover
 from ninjafix.intercept.cmake import correct_install_scripts
 from ninjafix.intercept.commands import MAKE
@@ -77,17 +78,18 @@ class _Calls(NamedTuple):
         agreement, here = Agreement(argv, self.ledger, self.machine), os.getcwd()
         left_over = agreement.left_over()
         if left_over:
-            return refuse(argv, objects_in(argv)[0], left_over)
-        for entry, agreed in agreement.to_compile_again():
+            return refuse(argv, next(iter(agreement.objects)), left_over)
+        for entry, agreed, archive in agreement.to_compile_again():
             os.chdir(entry.directory)
             try:
                 result = self.run(entry.asked, agreed)
             finally:
                 os.chdir(here)
-            if result and result.process.returncode:
+            if not result or result.process.returncode:
                 return result
-            if result:
-                send_report(result.report, self.machine, self.settings)
+            send_report(result.report, self.machine, self.settings)
+            if archive and subprocess.call(["ar", "rs", archive, entry.path]):
+                return Repaired(subprocess.CompletedProcess(argv, 1, b"", b""), result.report)
         return self.run(argv, agreement.link_policy())
 
 

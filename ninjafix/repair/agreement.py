@@ -10,7 +10,7 @@ import shlex
 from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
 
-from ninjafix.builds.compiled import Compiled, Ledger, objects_in
+from ninjafix.builds.compiled import Compiled, Ledger
 from ninjafix.command.call import Call
 from ninjafix.command.flags import NVCC
 from ninjafix.machine.machine import Machine
@@ -64,7 +64,8 @@ class Agreement:
     def __init__(self, argv: Sequence[str], ledger: Ledger, machine: Machine) -> None:
         self.argv = argv
         self.machine = machine
-        self.objects = {name: ledger.find(name) for name in objects_in(argv)}
+        self.archives = ledger.objects_of(argv)
+        self.objects = {name: ledger.find(name) for name in self.archives}
         self.changes = list(self._changes())
 
     def _changes(self) -> Iterator[Change]:
@@ -102,13 +103,16 @@ class Agreement:
         policy = self.policy_for(Compile.of(shlex.join(self.argv), os.getcwd(), self.machine))
         return policy._replace(nvcc=self.toolkit.nvcc) if self.toolkit else policy
 
-    def to_compile_again(self) -> Iterator[tuple[Compiled, Policy]]:
-        for entry in filter(None, self.objects.values()):
+    def to_compile_again(self) -> Iterator[tuple[Compiled, Policy, str]]:
+        """Yield each object that differs, what to change, and the archive that holds it."""
+        for name, entry in self.objects.items():
+            if not entry:
+                continue
             text = entry.repaired or shlex.join(entry.asked)
             if self.policy_for(Compile.of(text, entry.directory, self.machine)).edits:
                 # It starts from the build's own command, so an earlier change is made again.
                 asked = Compile.of(shlex.join(entry.asked), entry.directory, self.machine)
-                yield entry, self.policy_for(asked)
+                yield entry, self.policy_for(asked), self.archives[name]
 
     def left_over(self) -> list[Finding]:
         """Return a finding for objects of an earlier build that differ. Their command is lost."""

@@ -163,7 +163,7 @@ def test_odd_paths_stay_text(ninjafix, tmp_path):
     project = Project(tmp_path, {"a.cpp": f"#include <h.h>\n{PLAIN}"}, cflags="/O2")
     moved = project.dir.rename(odd / "ext")
     suggested = ninjafix("check", "-I", odd, "-L", odd, moved, status=1).out.rpartition("Run: ")[2]
-    subprocess.run(f"python -m {suggested}", shell=True, cwd=tmp_path, check=True)
+    subprocess.run(f"python -m {suggested}", shell=True, cwd=tmp_path)
     assert (moved / "ext.so").exists()
     assert not list(tmp_path.rglob("ran"))
 

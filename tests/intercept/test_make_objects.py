@@ -13,7 +13,9 @@ pytestmark = pytest.mark.slow
 
 MAKEFILE = """
 ext.so: {order}
-\tg++ -shared $^ -o $@ -L{home}/lib64 -Wl,-rpath,{home}/lib64 -lcudart
+\tg++ -shared -Wl,--undefined=answer $^ -o $@ -L{home}/lib64 -Wl,-rpath,{home}/lib64 -lcudart
+lib%.a: %.o
+\tar rcs $@ $<
 h.o: h.cpp
 \tg++ -fPIC {flags} -I{home}/include -c h.cpp
 k.o: k.cu
@@ -55,6 +57,13 @@ def test_host_files_follow_nvcc_to_its_standard(ninjafix, tmp_path, cuda_home):
     ninjafix("run", "make", cwd=tmp_path)
     assert b"wrappers" not in (tmp_path / "ext.so").read_bytes()
     assert answer(tmp_path.rename(tmp_path.with_name(f"{tmp_path.name}-again"))) == 42
+
+
+@pytest.mark.parametrize("order", ["h.o libk.a", "libh.a k.o"])
+def test_an_archive_does_not_hide_the_difference(ninjafix, tmp_path, cuda_home, order):
+    project(tmp_path, two_standards(), cuda_home, "-std=c++14", order=order)
+    ninjafix("run", "make", cwd=tmp_path)
+    assert answer(tmp_path) == 42
 
 
 def test_a_host_file_that_cannot_follow_stops_the_link(ninjafix, tmp_path, cuda_home):

@@ -150,7 +150,8 @@ def test_a_chosen_standard_is_never_mixed(ninjafix, tmp_path, original_builds):
     sources = by_standard(20)
     sources["b.cpp"] += "" if original_builds else "template <class T> concept Any = true;\n"
     project = Project(tmp_path, sources, cflags="-std=c++17")
-    assert ninjafix("fix", "--std", "20", "--json", project).build["sealed"] != original_builds
+    report = ninjafix("fix", "--std", "20", "--json", project, status=int(original_builds)).build
+    assert report["sealed"] != original_builds
     project.edit("a.cpp")
     assert project.load() == (42 if original_builds else None)
 
@@ -163,7 +164,7 @@ def test_a_link_choice_that_can_be_lost_is_not_called_lasting(ninjafix, tmp_path
     old, new = (library(tmp_path / f"v{n}", "part", n) for n in (1, 2))
     project = Project(tmp_path, {"a.cpp": USES_PART}, ldflags=f"-L{old} -lpart -Wl,-rpath,{old}")
     choice = {"-L": new, "--add-flag": "link:-Wl,--build-id=none"}[how]
-    said = ninjafix("fix", how, choice, project).out
+    said = ninjafix("fix", how, choice, project, status=1).out
     assert project.answer() == (2 if how == "-L" else 1)
     assert f"ninjafix run {how}" in said
     assert "unchanged" not in said

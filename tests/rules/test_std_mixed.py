@@ -9,6 +9,9 @@ OLD_FAILS = {
     "old.cpp.o": "old.cpp:1:9: error: ISO C++17 does not allow dynamic exception specifications"
 }
 DEPENDS = "#if __cplusplus >= 201703L\nint extra;\n#endif\n"
+BY_MACRO = "#define STANDARD (__cplusplus)\n" + DEPENDS.replace("__cplusplus", "STANDARD")
+IS_CXX = "#ifdef __cplusplus\n#elif !defined(__cplusplus)\n#endif\n#if __cplusplus\n#endif\n"
+BOTH = ("old.cpp", "new.cpp")
 
 REPORTS = {
     "a file fails with the raised standard": (
@@ -28,6 +31,14 @@ REPORTS = {
             files={"old.cpp": DEPENDS, "new.cpp": DEPENDS},
         ),
         says(Manual, "Change that file"),
+    ),
+    "both test the standard through a macro": (
+        Case(OLD, NEW, applied=RAISED, errors=OLD_FAILS, files=dict.fromkeys(BOTH, BY_MACRO)),
+        says(Manual, "Change that file"),
+    ),
+    "both only tell C++ from C": (
+        Case(OLD, NEW, applied=RAISED, errors=OLD_FAILS, files=dict.fromkeys(BOTH, IS_CXX)),
+        edits(own_std=(("old.cpp", 14),)),
     ),
     "a C++ file needs more than nvcc has": (
         Case(

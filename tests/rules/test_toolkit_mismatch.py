@@ -17,6 +17,10 @@ REPORTS = {
         Case(nvcc("$cuda_12_4"), torch="$torch"),
         says(Manual, "toolchain install --cuda 13.0"),
     ),
+    "the user named the toolkit": (
+        Case(nvcc("$cuda_12_4"), torch="$torch", options=Policy(nvcc="$cuda_12_4")),
+        says(Manual, "Leave out --nvcc"),
+    ),
     "conda has the right one": (
         Case(nvcc("$cuda_12_4"), torch="$torch_1_13"),
         says(CondaInstall, "nvidia/label/cuda-11.7.0"),
@@ -24,9 +28,6 @@ REPORTS = {
 }
 SILENT = {
     "only the minor version differs": Case(nvcc("$cuda_13_2"), torch="$torch"),
-    "the user named the toolkit": Case(
-        nvcc("$cuda_12_4"), torch="$torch", options=Policy(nvcc="$cuda_12_4")
-    ),
     "no torch": Case(nvcc("$cuda_12_4")),
 }
 

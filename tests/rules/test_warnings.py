@@ -13,7 +13,11 @@ DROPPED = says(Manual, "keep that target with --arch", "arch-dropped", advisory=
 REPORTS = {
     "a named toolkit of another major version": (
         Case(nvcc("$cuda_13_2"), torch="$torch", options=Policy(nvcc="$cuda_12_4")),
-        says(Manual, "Two CUDA runtimes", "toolkit-mismatch", advisory=True),
+        says(Manual, "Leave out --nvcc", "toolkit-mismatch"),
+    ),
+    "another major version, where one that fits is installed": (
+        Case(nvcc("$cuda_12_4"), torch="$torch", installed=["$cuda_13_2"]),
+        says(Manual, "ninjafix fix", "toolkit-mismatch"),
     ),
     "code for a dropped target": (
         Case(nvcc("$cuda_12_4", gencode(70, 80)), files=VOLTA, options=AMPERE),
@@ -32,7 +36,6 @@ SILENT = {
     "a named toolkit of torch's major version": Case(
         nvcc("$cuda_12_4"), torch="$torch", options=Policy(nvcc="$cuda_13_2")
     ),
-    "a mismatch that the user did not choose": Case(nvcc("$cuda_12_4"), torch="$torch"),
     "code for a target that is kept": Case(
         nvcc("$cuda_12_4", gencode(70, 80)), files=VOLTA, options=Policy(arch=("sm_70",))
     ),
