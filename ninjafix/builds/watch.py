@@ -35,7 +35,7 @@ class Watch:
 
     def start(self) -> None:
         more = {
-            output: [file for file in files if not self._is_newer(file, output)]
+            output: [self._named(file) for file in files if not self._is_newer(file, output)]
             for output, files in self._inputs().items()
         }
         add_dependencies(self.graph.log_dir, more)
@@ -44,6 +44,11 @@ class Watch:
         """Return the outputs that are older than a file to watch."""
         inputs = self._inputs().items()
         return [output for output, files in inputs if any(self._is_newer(f, output) for f in files)]
+
+    def _named(self, file: str) -> str:
+        """Keep a relative path relative, so that the build's folder can be moved."""
+        folder = os.path.join(self.graph.directory, "")
+        return file[len(folder) :] if file.startswith(folder) else file
 
     def _is_newer(self, file: str, output: str) -> bool:
         return os.stat(file).st_mtime_ns > os.stat(self.graph.directory / output).st_mtime_ns
