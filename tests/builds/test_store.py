@@ -12,7 +12,9 @@ from tests.support import fakes, tools
 from tests.support.project import PLAIN, Project, snapshot
 
 
-@pytest.mark.parametrize(("number", "previous"), [(1, "201402L\n"), (2, "previous\n"), (3, "previous\n")])
+@pytest.mark.parametrize(
+    ("number", "previous"), [(1, "201402L\n"), (2, "previous\n"), (3, "previous\n")]
+)
 def test_each_format_opens_whole(ninjafix, tmp_path, number, previous):
     """Made by `fix --gpu A100 --std 17`; never regenerate them."""
     build = shutil.copytree(tools.REPOSITORY / f"tests/data/format-{number}", tmp_path / "build")
