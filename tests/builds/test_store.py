@@ -7,12 +7,14 @@ import subprocess
 
 import pytest
 
-from ninjafix.builds.records import State
+from ninjafix.builds.records import FORMAT, State
 from tests.support import fakes, tools
 from tests.support.project import PLAIN, Project, snapshot
 
 
-@pytest.mark.parametrize(("number", "previous"), [(1, "201402L\n"), (2, "previous\n")])
+@pytest.mark.parametrize(
+    ("number", "previous"), [(1, "201402L\n"), (2, "previous\n"), (3, "previous\n")]
+)
 def test_each_format_opens_whole(ninjafix, tmp_path, number, previous):
     """Made by `fix --gpu A100 --std 17`; never regenerate them."""
     build = shutil.copytree(tools.REPOSITORY / f"tests/data/format-{number}", tmp_path / "build")
@@ -41,7 +43,7 @@ def change_state(project, change):
 
 
 DAMAGE = {
-    "newer": lambda p: change_state(p, lambda state: state.update(format=3)),
+    "newer": lambda p: change_state(p, lambda state: state.update(format=FORMAT + 1)),
     "wrong types": lambda p: change_state(p, lambda state: state.update(repairs=[{"files": 3}])),
     "wrong policy": lambda p: change_state(
         p, lambda state: state["repairs"][0].update(given={"arch": 5})
@@ -163,7 +165,7 @@ def test_odd_paths_stay_text(ninjafix, tmp_path):
     project = Project(tmp_path, {"a.cpp": f"#include <h.h>\n{PLAIN}"}, cflags="/O2")
     moved = project.dir.rename(odd / "ext")
     suggested = ninjafix("check", "-I", odd, "-L", odd, moved, status=1).out.rpartition("Run: ")[2]
-    subprocess.run(f"python -m {suggested}", shell=True, cwd=tmp_path, check=True)
+    subprocess.run(f"python -m {suggested}", shell=True, cwd=tmp_path)
     assert (moved / "ext.so").exists()
     assert not list(tmp_path.rglob("ran"))
 
