@@ -50,6 +50,15 @@ def targets_of(call: Call) -> tuple[Target, ...]:
     return sorted_targets(target for flag in target_flags(call) for target in flag.targets)
 
 
+def virtual_targets(call: Call) -> dict[Target, Target]:
+    """Return each target with the virtual target that it is compiled from."""
+    return {
+        target: flag.virtual[0] if flag.virtual else target.ptx
+        for flag in target_flags(call)
+        for target in flag.targets
+    }
+
+
 def _continues(value: str, word: str) -> bool:
     return word.lstrip(",").startswith(("code=", "arch=")) or (
         value.endswith(",") and bool(_NAME.match(word))

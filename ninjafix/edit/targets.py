@@ -6,7 +6,7 @@ from typing import Sequence
 
 from ninjafix.command.call import Call, Option
 from ninjafix.command.flags import NVCC
-from ninjafix.command.gencode import target_flags
+from ninjafix.command.gencode import target_flags, virtual_targets
 from ninjafix.model.policy import Policy
 from ninjafix.model.targets import Target, amd_runs, cuda_targets, is_amd, sorted_targets
 
@@ -17,9 +17,7 @@ def edit(call: Call, policy: Policy, wanted: tuple[Target, ...]) -> None:
     if policy.keep_targets and set(policy.keep_targets) & set(call.sources):
         return
     if call.family == NVCC:
-        _edit_cuda(
-            call, wanted, cuda_targets(policy.drop_targets), cuda_targets(policy.add_targets)
-        )
+        _edit_cuda(call, policy, wanted)
     elif (policy.arch or policy.add_targets) and call.is_hip:
         old = call.options("offload")
         chosen, added = (list(filter(is_amd, each)) for each in (policy.arch, policy.add_targets))
@@ -29,34 +27,49 @@ def edit(call: Call, policy: Policy, wanted: tuple[Target, ...]) -> None:
             _put(call, old, [f"--offload-arch={name}" for name in names])
 
 
-def _edit_cuda(
-    call: Call, wanted: tuple[Target, ...], dropped: tuple[Target, ...], added: tuple[Target, ...]
-) -> None:
-    if not (wanted or dropped or added):
+def _edit_cuda(call: Call, policy: Policy, wanted: tuple[Target, ...]) -> None:
+    dropped, added = set(cuda_targets(policy.drop_targets)), set(cuda_targets(policy.add_targets))
+    moves = [(name, to) for source, name, to in policy.virtual_targets if source in call.sources]
+    if not (wanted or dropped or added or moves):
         return
     flags = target_flags(call)
     if not (flags or call.is_tool("nvcc")):
         return
-    # Flags that name nothing to drop stay as they were written.
+    # Flags that name nothing to drop or to move stay as they were written.
     gone = [
         flag
         for flag in flags
         if wanted
         or flag.broken
         or flag.keyword == "native"
-        or set(flag.targets + flag.virtual) & set(dropped)
+        or dropped.intersection(flag.targets + flag.virtual)
+        or any(target.name in dict(moves) for target in flag.targets)
     ]
-    if wanted and not (dropped or added):
-        new = wanted
-    else:
-        kept = {target for flag in flags if flag not in gone for target in flag.targets}
-        survivors = set(wanted or [target for flag in gone for target in flag.targets])
-        new = sorted_targets((survivors - set(dropped) | set(added)) - kept)
+    survivors = set(wanted or [target for flag in gone for target in flag.targets])
+    # The virtual target decides which code a target gets, so a survivor keeps its own.
+    own = {} if wanted else {t: v for t, v in virtual_targets(call).items() if v not in dropped}
+    new = {t: own.get(t, t.ptx) for t in sorted_targets(survivors - dropped | added)}
+    for name, to in moves:
+        new = dict(_moved(target, virtual, name, to) for target, virtual in new.items())
+    kept = {target for flag in flags if flag not in gone for target in flag.targets}
+    new = {target: virtual for target, virtual in new.items() if target not in kept}
     single = _ONE_TARGET.keys() & set(call.arguments)
     if single and new:  # these outputs hold one target, and the lowest runs on most GPUs
-        gone, new = flags, (min(new)._replace(kind=_ONE_TARGET[single.pop()]),)
+        lowest = min(new)
+        code = new[lowest] if _ONE_TARGET[single.pop()] == "compute" else lowest._replace(kind="sm")
+        gone, new = flags, {code: new[lowest]}
     options = sorted([o for flag in gone for o in flag.options], key=lambda o: o.first)
-    _put(call, options, [target.gencode for target in new])
+    _put(call, options, [target.gencode_from(virtual) for target, virtual in new.items()])
+
+
+def _moved(target: Target, virtual: Target, name: str, to: str) -> tuple[Target, Target]:
+    """Return a target and its virtual target, after the target called `name` has got a new one."""
+    new = Target.from_code(to)
+    if target.name != name or not new:
+        return target, virtual
+    if target.is_ptx or target.capability == new.capability:
+        return new._replace(kind=target.kind), new
+    return target, new
 
 
 def _put(call: Call, old: Sequence[Option], words: list[str]) -> None:

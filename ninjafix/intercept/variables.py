@@ -123,7 +123,10 @@ class Choices:
         names = ";".join(
             targets.format_capability(target.capability) for target in sorted_targets(nearest)
         )
-        yield Variable(ARCH_LIST, names if self.policy.no_ptx else f"{names}+PTX", why)
+        chosen = names if self.policy.no_ptx else f"{names}+PTX"
+        yield Variable(ARCH_LIST, chosen, why)
+        # In the commands, the rules could not tell these targets from the author's own.
+        yield Variable(targets.CHOSEN_TARGETS, " ".join(parse_arch(chosen)), "")
 
     def _corrected_arch_list(self) -> str:
         """Rewrite a list such as `80,sm_86+ptx` in torch's syntax. Empty if that is not enough."""

@@ -32,6 +32,9 @@ class Policy(NamedTuple):
     drop_targets: tuple[str, ...] = ()
     add_targets: tuple[str, ...] = ()
     keep_targets: tuple[str, ...] = ()  # sources whose targets must not change
+    # (source, "90", "compute_80"): compile that target's code from this virtual target
+    virtual_targets: tuple[tuple[str, str, str], ...] = ()
+    emulated_targets: tuple[tuple[str, str], ...] = ()  # (source, virtual target that nvcc lacks)
     min_std: tuple[tuple[str, int], ...] = ()  # (source, minimum); all get the highest
     max_nvcc_std: int | None = None  # all sources get at most this
     own_std: tuple[tuple[str, int], ...] = ()  # (source, standard): exceptions to both
@@ -140,13 +143,18 @@ _TYPES: dict[str, Any] = {
         key: [(str, str)]
         for key in ("map_path", "add_flag", "remove_flag", "library_files", "shims", "source_flags")
     },
+    "virtual_targets": [(str, str, str)],
+    "emulated_targets": [(str, str)],
     **{key: [(str, int)] for key in ("min_std", "own_std")},
 }
 _OVERRIDES = {
-    "arch": ("arch", "no_ptx", "drop_targets", "add_targets", "keep_targets"),
+    "arch": (
+        *("arch", "no_ptx", "drop_targets", "add_targets", "keep_targets"),
+        *("virtual_targets", "emulated_targets"),
+    ),
     "std": ("std", "min_std", "max_nvcc_std", "own_std"),
     "nvcc": (
-        *("nvcc", "nvcc_tool_dir", "max_nvcc_std"),
+        *("nvcc", "nvcc_tool_dir", "max_nvcc_std", "virtual_targets", "emulated_targets"),
         *("header_dirs", "fallback_lib_dirs", "rpaths", "library_files"),
     ),
     "ccbin": ("ccbin",),

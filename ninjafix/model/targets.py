@@ -12,6 +12,7 @@ from typing import Iterable, NamedTuple
 from ninjafix.model.errors import PolicyError
 
 NATIVE = "native"
+CHOSEN_TARGETS = "NINJAFIX_TARGETS"  # a variable: the targets that `run` told torch to build
 
 _FAMILIES = {
     "kepler": "3.5", "maxwell": "5.0 5.2", "pascal": "6.0 6.1", "volta": "7.0", "turing": "7.5",
@@ -62,7 +63,10 @@ class Target(NamedTuple):
 
     @property
     def gencode(self) -> str:
-        return f"-gencode=arch={self.ptx},code={self}"
+        return self.gencode_from(self.ptx)
+
+    def gencode_from(self, virtual: Target) -> str:
+        return f"-gencode=arch={virtual},code={self}"
 
     def runs_on(self, capability: int) -> bool:
         if capability == self.capability:

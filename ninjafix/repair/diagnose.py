@@ -9,6 +9,7 @@ from ninjafix.model.findings import Finding, Symptom, merged
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import EditCommands, InstallToolchain, Manual, Remedy
 from ninjafix.repair.execute import execute
+from ninjafix.rules.checks.arch_dropped import changed_kernels
 from ninjafix.rules.context import BuildContext, Error
 from ninjafix.rules.rule import Stage, all_rules
 
@@ -30,6 +31,11 @@ def diagnose(
         remaining = [e for e in context.errors if not any(_answers(f, e.symptom) for f in cured)]
         context = _unbuilt(replace(changed, errors=remaining))
         applied += findings
+
+
+def wrong_results(context: BuildContext) -> list[Finding]:
+    """Return what the user's own targets do to the kernels, where no rule may repair it."""
+    return list(changed_kernels(context, may_repair=False))
 
 
 def _answers(finding: Finding, symptom: Symptom) -> bool:

@@ -33,6 +33,7 @@ from ninjafix.model.targets import (
 )
 from ninjafix.rules.directory_state import DirectoryState
 from ninjafix.sources.conditions import feature_test
+from ninjafix.sources.emulation import emulation
 from ninjafix.sources.includes import SYSTEM_INCLUDE_DIRS, Include, Unit, unit_of
 from ninjafix.sources.source_flags import flags_and_headers
 from ninjafix.system.files import read_text
@@ -94,7 +95,14 @@ class BuildContext:
 
     def compat_headers(self, folder: str) -> tuple[dict[str, list[str]], dict[str, bytes]]:
         """Return each source's own flags, and the headers to write into `folder`."""
-        return flags_and_headers(self._sources(), self.policy, folder, self.windows)
+        flags, headers = flags_and_headers(self._sources(), self.policy, folder, self.windows)
+        for source, name in dict(self.policy.emulated_targets).items():
+            virtual = Target.from_code(name)
+            if virtual and self.toolkit and self.toolkit.base_targets:
+                first, header = emulation(virtual, self.toolkit.base_targets, folder)
+                flags[source] = first + flags.get(source, [])
+                headers.update(header)
+        return flags, headers
 
     def _sources(self) -> Iterator[tuple[Call, str, Unit]]:
         for step in self.compile_steps:

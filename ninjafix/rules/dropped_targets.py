@@ -1,27 +1,28 @@
-"""Finds source code for a GPU target that a repair no longer builds."""
+"""Warns of source code for a GPU target that a plan no longer builds, where nvcc may not be run."""
 
 from __future__ import annotations
 
 from typing import Iterator
 
 from ninjafix.command.call import Call
-from ninjafix.command.gencode import targets_of
-from ninjafix.model.catalogue import CATALOGUE
+from ninjafix.command.gencode import virtual_targets
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import Manual
 from ninjafix.rules.context import BuildContext
 from ninjafix.sources.conditions import feature_test, target_test
 
+_ADVICE = Manual("`ninjafix fix` asks nvcc whether a kernel needs it, and then keeps its code.")
+
 
 def dropped_targets(context: BuildContext, old: Call, new: Call) -> Iterator[Finding]:
-    kept = {target.name for target in targets_of(new)}
-    capabilities = {target.capability for target in targets_of(new)}
-    for target in (target for target in targets_of(old) if target.name not in kept):
-        is_gone = target.suffix or target.capability not in capabilities
-        units = context.units(new) if is_gone else []
-        lines = (
-            (target.suffix and feature_test(u)) or target_test(u, target.capability) for u in units
-        )
-        for line in filter(None, lines):
-            message = f"The source has code only for sm_{target.name}, which is no longer built."
-            yield Finding("arch-dropped", message, Manual(CATALOGUE["arch-dropped"].cure), line)
+    """This is a suspicion from the text alone. For a build, checks/arch_dropped has evidence."""
+    if context.machine.building or context.state.is_built:
+        return
+    kept = set(virtual_targets(new).values())
+    for target in sorted(set(virtual_targets(old).values()) - kept):
+        is_gone = target.suffix or all(each.capability != target.capability for each in kept)
+        for unit in context.units(new) if is_gone else []:
+            line = (target.suffix and feature_test(unit)) or target_test(unit, target.capability)
+            if line:
+                message = f"The source tests for sm_{target.name}, which is no longer built."
+                yield Finding("arch-dropped", message, _ADVICE, line)

@@ -1,27 +1,15 @@
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
 from ninjafix.rules.warnings import warnings
-from tests.rules.support import Case, cxx, gencode, nvcc, says, table
+from tests.rules.support import Case, cxx, nvcc, says, table
 
-VOLTA = {"k.cu": "#if __CUDA_ARCH__ == 700\n#endif\n"}
-HOPPER = {"k.cu": "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n#endif\n"}
 DEPENDS = {"a.cpp": "#if __cplusplus >= 201703L\nint extra;\n#endif\n"}
-AMPERE = Policy(arch=("sm_80",))
 RAISED = Policy(min_std=(("a.cpp", 17),))
-DROPPED = says(Manual, "keep that target with --arch", "arch-dropped", advisory=True)
 
 REPORTS = {
     "a named toolkit of another major version": (
         Case(nvcc("$cuda_13_2"), torch="$torch", options=Policy(nvcc="$cuda_12_4")),
         says(Manual, "Two CUDA runtimes", "toolkit-mismatch", advisory=True),
-    ),
-    "code for a dropped target": (
-        Case(nvcc("$cuda_12_4", gencode(70, 80)), files=VOLTA, options=AMPERE),
-        DROPPED,
-    ),
-    "code for a dropped suffix": (
-        Case(nvcc("$cuda_12_4", gencode("90a")), files=HOPPER, options=Policy(arch=("sm_90",))),
-        DROPPED,
     ),
     "one file gets a new standard": (
         Case(cxx("-std=c++14"), files=DEPENDS, applied=RAISED),
@@ -33,9 +21,6 @@ SILENT = {
         nvcc("$cuda_12_4"), torch="$torch", options=Policy(nvcc="$cuda_13_2")
     ),
     "a mismatch that the user did not choose": Case(nvcc("$cuda_12_4"), torch="$torch"),
-    "code for a target that is kept": Case(
-        nvcc("$cuda_12_4", gencode(70, 80)), files=VOLTA, options=Policy(arch=("sm_70",))
-    ),
     "the user chose the standard": Case(cxx("-std=c++14"), files=DEPENDS, options=Policy(std=17)),
     "code that does not depend on the standard": Case(
         cxx("-std=c++14"), files={"a.cpp": "int a;"}, applied=RAISED

@@ -1,0 +1,90 @@
+"""Comparing what the preprocessor leaves of a project's code for two GPU targets."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Container, Dict, Iterator, NamedTuple, Tuple
+
+from ninjafix.sources.preprocessor import LITERAL, quote_line
+
+Place = Tuple[str, int]  # a file and a line
+Lines = Dict[Place, str]  # in the order in which the compiler reads them
+
+_MARKER = re.compile(r'#(?:line)? (\d+) "(.*)"')
+_GIVES_UP = re.compile(r"printf|assert|trap|abort|brkpt|\(void\)|^\s*return\b[\s\w.()]{0,9}$")
+_EXITS = re.compile(r"\breturn\b|trap|assert")
+_CONSTANT = re.compile(r"\b(?:\d+|true|false)\b")
+_KERNEL = re.compile(r"\(_*global_*\)")
+_HELPER = re.compile(r"\(_*device_*\)")
+
+
+class Gap(NamedTuple):
+    """A place where one target has code, and the other may have nothing that stands in for it."""
+
+    line: str  # quoted, with its file and number
+    lacks_statements: bool  # otherwise only a constant differs, which may turn code off
+    lacks_kernel: bool
+
+
+def own_lines(preprocessed: str, directory: str, own_files: Container[str]) -> Lines:
+    lines: Lines = {}
+    file, number = "", 0
+    for text in preprocessed.split("\n"):
+        marker = _MARKER.match(text)
+        if marker:
+            file = os.path.normpath(os.path.join(directory, marker[2]))
+            number = int(marker[1])
+            continue
+        if file in own_files and text.strip() and not text.lstrip().startswith("#"):
+            lines[file, number] = lines.get((file, number), "") + text.strip()
+        number += 1
+    return lines
+
+
+def gaps(reference: Lines, built: Lines) -> list[Gap]:
+    """Return where `built` lacks code of `reference`. Fallbacks and whole helpers do not count."""
+    shared = {place for place, text in reference.items() if built.get(place) == text}
+    before = dict(_runs(reference, shared))
+    after = dict(_runs(built, shared))
+    found = []
+    for anchor in {**before, **after}:
+        old, new = before.get(anchor, {}), after.get(anchor, {})
+        old_code, new_code = " ".join(old.values()), " ".join(new.values())
+        lacks_kernel = len(_KERNEL.findall(old_code)) > len(_KERNEL.findall(new_code))
+        if _computes(new_code):
+            lacks_statements = False
+        elif old:
+            lacks_statements = _computes(old_code) and not _HELPER.search(old_code)
+        else:
+            lacks_statements = bool(_EXITS.search(new_code)) and not _HELPER.search(new_code)
+        # A macro on one line can select a branch, as NV_IF_TARGET does.
+        is_switched = bool(old.keys() & new.keys()) or _same_but_constants(old_code, new_code)
+        if lacks_kernel or lacks_statements or is_switched:
+            found.append(Gap(quote_line(*next(iter(old or new))), lacks_statements, lacks_kernel))
+    return found
+
+
+def _runs(lines: Lines, shared: Container[Place]) -> Iterator[tuple[Place, Lines]]:
+    """Yield each run of lines that are not shared, with the shared line before it."""
+    anchor = ("", 0)
+    run: Lines = {}
+    for place, text in lines.items():
+        if place not in shared:
+            run[place] = text
+            continue
+        if run:
+            yield anchor, run
+        anchor, run = place, {}
+    if run:
+        yield anchor, run
+
+
+def _computes(code: str) -> bool:
+    without_text = re.sub(LITERAL, lambda m: "trap" if "trap" in m[0] else "", code)
+    statements = re.split(r"[;{}]", without_text)
+    return any(re.search(r"[=(]|\+\+|--", s) and not _GIVES_UP.search(s) for s in statements)
+
+
+def _same_but_constants(one: str, other: str) -> bool:
+    return _CONSTANT.sub("", one) == _CONSTANT.sub("", other)

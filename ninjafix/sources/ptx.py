@@ -1,0 +1,82 @@
+"""What each kernel of a PTX file does to the memory that its caller can see."""
+
+from __future__ import annotations
+
+import re
+from typing import Dict, Mapping
+
+READS, WRITES = "r", "w"
+
+Effects = Dict[str, str]  # for each kernel's mangled name: "", READS, WRITES or both
+
+_DEFINITION = re.compile(
+    r"^[. \w]*\.(entry|func)\s+(?:\.attribute\(.*\)\s*)?(?:\([^)]*\)\s*)?([\w$]+)[^;{]*\{", re.M
+)
+_PRIVATE = r"(?![\w.:]*\.(?:param|local|shared))"
+_EFFECTS = {
+    READS: re.compile(
+        rf"\b(?:ldu?|atom|wmma\.load)\b{_PRIVATE}\.|\b(?:tex|tld4|suld|cp|multimem)\."
+    ),
+    WRITES: re.compile(
+        rf"\b(?:st|atom|red|wmma\.store)\b{_PRIVATE}\.|\b(?:sust|sured|multimem)\."
+        r"|\bcp\.[\w.]*\.global\.shared"
+    ),
+}
+_CALLEE = re.compile(r"\bcall(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?([%\w$]+)")
+_ONLY_REPORTS = ("vprintf", "__assertfail")
+_CUBS_EMPTY = "11EmptyKernel"  # CUB puts it into each file that includes it
+# nvcc names anonymous namespaces and static kernels anew in each run.
+_UNIQUE_PART = re.compile(r"(\d+)(?=_GLOBAL__N_|_INTERNAL_)")
+_STATIC_PREFIX = re.compile(r"^__nv_static_\w*?(?=_Z)")
+
+
+def kernel_effects(ptx: str) -> Effects:
+    parts = _DEFINITION.split(ptx)
+    kinds, names = parts[1::3], parts[2::3]
+    bodies = dict(zip(names, parts[3::3]))
+    kernels = (name for kind, name in zip(kinds, names) if kind == "entry")
+    return {_stable(name): _effects(name, bodies) for name in kernels if _CUBS_EMPTY not in name}
+
+
+def idle_kernels(reference: Effects, built: Effects) -> list[str]:
+    """Return the kernels that write or read memory in `reference`, and no longer do in `built`."""
+    return [name for name, effects in reference.items() if set(effects) - set(built.get(name, ""))]
+
+
+def may_be_idle(built: Effects) -> bool:
+    return any(effects != READS + WRITES for effects in built.values())
+
+
+def launches_cub(built: Effects) -> bool:
+    """Whether the file has kernels of CUB or Thrust."""
+    return any("3cub" in name or "8cuda_cub" in name for name in built)
+
+
+def plain_name(mangled: str) -> str:
+    """Return a kernel's name without its namespaces and types."""
+    start = re.match(r"_Z[NL]*", mangled)
+    name, rest = mangled, mangled[start.end() :] if start else ""
+    while length := re.match(r"\d+", rest):
+        end = length.end() + int(length[0])
+        name, rest = rest[length.end() : end], rest[end:]
+        if not mangled.startswith("_ZN"):
+            break
+    return name
+
+
+def _effects(kernel: str, bodies: Mapping[str, str]) -> str:
+    reached = [kernel]
+    for name in reached:
+        if name not in bodies:  # through a pointer or in another file, so it may do anything
+            return READS + WRITES
+        callees = set(_CALLEE.findall(bodies[name]))
+        reached += callees - {*reached, *_ONLY_REPORTS}
+    code = "".join(bodies[name] for name in reached)
+    return "".join(effect for effect, pattern in _EFFECTS.items() if pattern.search(code))
+
+
+def _stable(name: str) -> str:
+    name = _STATIC_PREFIX.sub("", name)
+    while part := _UNIQUE_PART.search(name):
+        name = name[: part.start()] + name[part.end() + max(int(part[1]), 1) :]
+    return name
