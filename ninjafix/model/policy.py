@@ -148,10 +148,7 @@ _TYPES: dict[str, Any] = {
     **{key: [(str, int)] for key in ("min_std", "own_std")},
 }
 _OVERRIDES = {
-    "arch": (
-        *("arch", "no_ptx", "drop_targets", "add_targets", "keep_targets"),
-        *("virtual_targets", "emulated_targets"),
-    ),
+    "arch": ("arch", "no_ptx", "drop_targets", "add_targets", "keep_targets"),
     "std": ("std", "min_std", "max_nvcc_std", "own_std"),
     "nvcc": (
         *("nvcc", "nvcc_tool_dir", "max_nvcc_std", "virtual_targets", "emulated_targets"),

@@ -12,7 +12,11 @@ Place = Tuple[str, int]  # a file and a line
 Lines = Dict[Place, str]  # in the order in which the compiler reads them
 
 _MARKER = re.compile(r'#(?:line)? (\d+) "(.*)"')
-_GIVES_UP = re.compile(r"printf|assert|trap|abort|brkpt|\(void\)|^\s*return\b[\s\w.()]{0,9}$")
+_GIVES_UP = re.compile(
+    r"printf|assert|trap|abort|brkpt|\(void\)"
+    r"|^\s*return\b\s*(?:[\w:]*\()?(?:-?[\d.]+\w*|false|nullptr)?\)?\s*$"
+)
+_ACTS = re.compile(r"[=(]|\+\+|--|\breturn\b")
 _EXITS = re.compile(r"\breturn\b|trap|assert")
 _CONSTANT = re.compile(r"\b(?:\d+|true|false)\b")
 _KERNEL = re.compile(r"\(_*global_*\)")
@@ -83,7 +87,7 @@ def _runs(lines: Lines, shared: Container[Place]) -> Iterator[tuple[Place, Lines
 def _computes(code: str) -> bool:
     without_text = re.sub(LITERAL, lambda m: "trap" if "trap" in m[0] else "", code)
     statements = re.split(r"[;{}]", without_text)
-    return any(re.search(r"[=(]|\+\+|--", s) and not _GIVES_UP.search(s) for s in statements)
+    return any(_ACTS.search(each) and not _GIVES_UP.search(each) for each in statements)
 
 
 def _same_but_constants(one: str, other: str) -> bool:

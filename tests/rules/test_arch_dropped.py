@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from ninjafix.command.words import apply_edits
+from ninjafix.edit.editor import Editor
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
 from ninjafix.model.targets import CHOSEN_TARGETS
@@ -13,7 +15,7 @@ from ninjafix.rules.checks.arch_dropped import check
 from tests.rules.support import Case, edits, gencode, nvcc, says, table
 from tests.support import extensions, fakes, tools
 from tests.support.kernels import LOCKSTEP, guarded, kernel
-from tests.support.project import KERNEL
+from tests.support.project import KERNEL, snapshot
 
 slow = pytest.mark.slow
 
@@ -51,6 +53,11 @@ def chosen(source, *targets, gpu=()):
     return Case(command, files={"k.cu": source}, env=env, options=Policy(gpu=gpu))
 
 
+def returning(otherwise):
+    branches = f"#if {AMPERE_UP}\nreturn __ldg(x) + 1;\n#else\nreturn {otherwise};\n#endif"
+    return kernel("*x = next(x);", f"__device__ int next(int* x) {{\n{branches}\n}}")
+
+
 def built_from(target, virtual, emulated="", code=""):
     return edits(
         code,
@@ -82,10 +89,7 @@ REPORTS = {
         ),
         REFUSED,
     ),
-    "a kernel that writes its default": (
-        moved(kernel(f"int r = 0;\n#if {AMPERE_UP}\nr = *x + 1;\n#endif\n*x = r;"), [80], 75),
-        REFUSED,
-    ),
+    "a helper that returns a default": (moved(returning("0"), [80], 75), REFUSED),
     "a constant that turns the code off": (
         moved(
             kernel(f"#ifdef __CUDA_ARCH__\nif ({AMPERE_UP})\n*x += 1;\n#endif", GENERIC), [80], 75
@@ -150,7 +154,7 @@ REPORTS = {
     ),
 }
 SILENT = {
-    "a real fallback": moved(guarded(AMPERE_UP, "atomicAdd(x, 1);"), [80], 75),
+    "a real fallback": moved(returning("*x + 1"), [80], 75),
     "a helper for old GPUs": moved(kernel("atomicAdd((double*)x, 1.0);", ATOMIC_ADD), [52], 90),
     "a condition that still holds": moved(guarded(AMPERE_UP), [80], 90),
     "a template that nothing uses": chosen(
@@ -206,18 +210,18 @@ def compiled(folder, source, *flags):
 @slow
 def test_fix_keeps_the_authors_code(ninjafix, cuda_project, cuda_home, tmp_path):
     project = cuda_project(cuda_home, gencode(80), {"k.cu": ONLY_AMPERE})
-    assert "arch-dropped" in ninjafix("fix", "--json", "--fast", "--gpu", "H100", project).codes
+    assert "arch-dropped" in ninjafix("fix", "--json", "--arch", "9.0", project).codes
     right = compiled(tmp_path / "right", kernel("*x += 1;"), "-c", gencode(90)) / "k.o"
     assert machine_code(project.binary, "_Z6kernelPi") == machine_code(right, "_Z6kernelPi")
-    built = project.stamps()
-    assert ninjafix("fix", "--json", "--fast", "--gpu", "H100", project).codes == []
-    assert project.stamps() == built
+    built = snapshot(project.dir)
+    assert ninjafix("fix", "--json", "--arch", "9.0", project).codes == []
+    assert snapshot(project.dir) == built
 
 
 @slow
 def test_cuda_13_gives_the_machine_code_of_old_ptx(ninjafix, cuda_project, cuda_home, tmp_path):
     project = cuda_project(cuda_home, gencode(60), {"k.cu": LOCKSTEP})
-    assert "meaning-changed" in ninjafix("fix", "--json", "--gpu", "H100", project).codes
+    assert "meaning-changed" in ninjafix("fix", "--json", "--fast", "--gpu", "H100", project).codes
     folder = compiled(tmp_path / "by-hand", LOCKSTEP, "-ptx", "-arch=compute_75")
     ptx, code = (folder / "k.ptx").read_text(), {}
     for target in ("sm_60", "sm_75"):
@@ -263,12 +267,10 @@ def test_the_list_that_run_chooses(ninjafix, cuda_home, tmp_path, monkeypatch):
         assert result.out == ""
 
 
-@slow
-def test_fast_keeps_the_virtual_target_of_what_it_keeps(ninjafix, cuda_project, cuda_home):
-    flag = "-gencode=arch=compute_80,code=[sm_86,sm_90]"
-    project = cuda_project(cuda_home, flag, {"k.cu": KERNEL})
-    ninjafix("fix", "--fast", "--gpu", "H100", project)
-    assert b"-gencode=arch=compute_80,code=sm_90 " in tools.ninja_commands(project.dir)
+def test_a_target_that_stays_keeps_its_virtual_target():
+    command = "nvcc -gencode=arch=compute_80,code=[sm_86,sm_90] -c k.cu"
+    edited = apply_edits(command, Editor(Policy(drop_targets=("sm_86",))).edits(command))
+    assert edited == "nvcc -gencode=arch=compute_80,code=sm_90 -c k.cu"
 
 
 def test_rewrite_warns_from_the_text_alone(ninjafix, cuda_project, cuda_home):

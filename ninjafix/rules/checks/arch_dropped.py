@@ -69,6 +69,8 @@ def _lost_code(move: Move, lost: Losses, may_repair: bool) -> Finding | None:
         candidates = [loss.reference for loss in meant]
     else:
         candidates = [loss.reference for loss in idle] + [move.probe.toolkit.base_targets[0].ptx]
+    # Where nvcc lacks 10.0f, 10.0a has the same features.
+    candidates += [target._replace(suffix="a") for target in candidates if target.suffix == "f"]
     candidates.sort(key=lambda target: not move.probe.toolkit.accepts(target))
 
     first = idle[0]
