@@ -33,7 +33,7 @@ def diagnose(
         applied += findings
 
 
-def wrong_results(context: BuildContext) -> list[Finding]:
+def kernel_findings(context: BuildContext) -> list[Finding]:
     """Return what the user's own targets do to the kernels, where no rule may repair it."""
     return list(changed_kernels(context, may_repair=False))
 

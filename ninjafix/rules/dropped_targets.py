@@ -25,4 +25,4 @@ def dropped_targets(context: BuildContext, old: Call, new: Call) -> Iterator[Fin
             line = (target.suffix and feature_test(unit)) or target_test(unit, target.capability)
             if line:
                 message = f"The source tests for sm_{target.name}, which is no longer built."
-                yield Finding("arch-dropped", message, _ADVICE, line)
+                yield Finding("arch-dropped", message, _ADVICE, line, advisory=True)
