@@ -23,6 +23,8 @@ AMPERE_UP = "__CUDA_ARCH__ >= 800"
 ONLY_AMPERE = guarded("__CUDA_ARCH__ == 800")
 BEFORE_VOLTA = guarded("__CUDA_ARCH__ < 700")
 FAMILY = guarded("__CUDA_ARCH_FAMILY_SPECIFIC__ == 1000")
+# nvcc can say nothing of its kernel until the first error has added a header.
+EMPTY_AFTER_A_RETRY = guarded(AMPERE_UP, before="std::vector<int> values;")
 GENERIC = "__global__ void generic(int* x) { *x += 1; }\n"
 DISPATCH = "bool is_new(cudaDeviceProp* gpu) { return gpu->major >= 8; }\n"
 ATOMIC_ADD = """
@@ -239,17 +241,18 @@ def test_cuda_13_gives_the_machine_code_of_old_ptx(ninjafix, cuda_project, cuda_
 
 @slow
 def test_an_empty_kernel_is_never_verified(ninjafix, cuda_project, cuda_home):
-    project = cuda_project(cuda_home, gencode(80), {"k.cu": guarded(AMPERE_UP)})
+    project = cuda_project(cuda_home, gencode(80), {"k.cu": EMPTY_AFTER_A_RETRY})
     assert "arch-dropped" in ninjafix("fix", "--json", "--gpu", "T4", project, status=1).codes
+    project.edit("k.cu", guarded(AMPERE_UP))
     ninjafix("rewrite", "--arch", "7.5", project)
     assert ninjafix("rebuild", "--json", project, status=1).codes == ["arch-dropped"]
     assert not project.binary.exists()
 
 
 @slow
-def test_make_fails_each_time(ninjafix, cuda_home, tmp_path, monkeypatch):
+def test_make_is_left_no_object(ninjafix, cuda_home, tmp_path, monkeypatch):
     fakes.put_on_path(monkeypatch, cuda_home / "bin")
-    (tmp_path / "k.cu").write_text(guarded(AMPERE_UP))
+    (tmp_path / "k.cu").write_text(EMPTY_AFTER_A_RETRY)
     (tmp_path / "Makefile").write_text(f"k.o:\n\tnvcc {gencode(80)} -c k.cu -o k.o\n")
     result = ninjafix("run", "--gpu", "T4", "make", cwd=tmp_path, status=2)
     assert "arch-dropped" in result.err
