@@ -378,9 +378,9 @@ CATALOGUE: dict[str, Entry] = {
         ),
     ),
     "arch-dropped": Entry(
-        "A source has code for one particular GPU target, which the repair does not build.",
-        "Check that the source has another branch for your GPU, or keep that target with --arch.",
-        command=("ninjafix", "check"),
+        "A change of GPU targets leaves a kernel without its code.",
+        "Compile it from the target that it was written for. If the GPU cannot run that, use a "
+        "release that supports the GPU.",
     ),
     "meaning-changed": Entry(
         "Today's compiler, torch or GPU would make the source compute something else.",

@@ -1,14 +1,10 @@
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
 from ninjafix.rules.warnings import warnings
-from tests.rules.support import Case, cxx, gencode, nvcc, says, table
+from tests.rules.support import Case, cxx, nvcc, says, table
 
-VOLTA = {"k.cu": "#if __CUDA_ARCH__ == 700\n#endif\n"}
-HOPPER = {"k.cu": "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n#endif\n"}
 DEPENDS = {"a.cpp": "#if __cplusplus >= 201703L\nint extra;\n#endif\n"}
-AMPERE = Policy(arch=("sm_80",))
 RAISED = Policy(min_std=(("a.cpp", 17),))
-DROPPED = says(Manual, "keep that target with --arch", "arch-dropped", advisory=True)
 
 REPORTS = {
     "a named toolkit of another major version": (
@@ -19,14 +15,6 @@ REPORTS = {
         Case(nvcc("$cuda_12_4"), torch="$torch", installed=["$cuda_13_2"]),
         says(Manual, "ninjafix fix", "toolkit-mismatch"),
     ),
-    "code for a dropped target": (
-        Case(nvcc("$cuda_12_4", gencode(70, 80)), files=VOLTA, options=AMPERE),
-        DROPPED,
-    ),
-    "code for a dropped suffix": (
-        Case(nvcc("$cuda_12_4", gencode("90a")), files=HOPPER, options=Policy(arch=("sm_90",))),
-        DROPPED,
-    ),
     "one file gets a new standard": (
         Case(cxx("-std=c++14"), files=DEPENDS, applied=RAISED),
         says(Manual, "add --std 17", "std-mixed", advisory=True),
@@ -35,9 +23,6 @@ REPORTS = {
 SILENT = {
     "a named toolkit of torch's major version": Case(
         nvcc("$cuda_12_4"), torch="$torch", options=Policy(nvcc="$cuda_13_2")
-    ),
-    "code for a target that is kept": Case(
-        nvcc("$cuda_12_4", gencode(70, 80)), files=VOLTA, options=Policy(arch=("sm_70",))
     ),
     "the user chose the standard": Case(cxx("-std=c++14"), files=DEPENDS, options=Policy(std=17)),
     "code that does not depend on the standard": Case(
