@@ -101,7 +101,8 @@ def repair_call(
         return refuse(argv, output, wrong)
     result = run_job(job, findings, notify=lambda line: None)
     # A retry may have chosen other targets.
-    wrong = _wrong_results(job.context, [], bool(named)) if job.context is not context else []
+    was_retried = job.context is not context
+    wrong = _wrong_results(job.context, result.findings, bool(named)) if was_retried else []
     if wrong and result.outcome is not Outcome.FAILED:
         (context.directory / output).unlink(missing_ok=True)
         return refuse(argv, output, wrong)

@@ -25,6 +25,8 @@ _PREDICTIONS = frozenset(
 )
 # Verification decides these from the binary. The program may not use that GPU.
 _LACKS_GPU_CODE = ("arch-cannot-run", "torch-cannot-run")
+# These may show only once a retry makes the source compile, and that retry does not cure them.
+_OF_SOURCES = ("arch-dropped", "meaning-changed")
 
 
 def wrong_results(findings: Iterable[Finding]) -> list[Finding]:
@@ -95,7 +97,8 @@ def run_job(job: Job, predicted: list[Finding], notify: Callable[[str], None]) -
             break
         notify(f"trying again. {' '.join(f'{finding.message} {finding.fix}' for finding in new)}")
         # The new remedies may also cure errors that had no remedy of their own.
-        findings = [finding for finding in findings if not finding.blocks or finding in predicted]
+        findings = [f for f in findings if not f.blocks or f in predicted or f.code in _OF_SOURCES]
     problems = attempt.verification.findings + failure.causes(attempt.failures, findings)
+    problems = problems or wrong_results(f for f in findings if f.code in _OF_SOURCES)
     outcome = Outcome.UNUSABLE if problems else Outcome.SUCCEEDED
     return Result(Outcome.FAILED if attempt.build_errors else outcome, problems, findings, attempt)

@@ -22,7 +22,7 @@ from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Rebuild
 from ninjafix.model.targets import NATIVE, Target
-from ninjafix.repair.diagnose import diagnose
+from ninjafix.repair.diagnose import diagnose, kernel_findings
 from ninjafix.repair.engine import wrong_results
 from ninjafix.repair.examine import read_state
 from ninjafix.repair.request import Report, Request
@@ -62,7 +62,10 @@ class Plan:
                 jobs=request.jobs or default_jobs(),
                 clean=request.clean or build.torch_changed,
             )
-        plan = cls(build, context).diagnosed() if request.automatic else cls(build, context)
+        if request.automatic:
+            plan = cls(build, context).diagnosed()
+        else:
+            plan = cls(build, context, kernel_findings(context))
         plan.findings[:0] = [
             Finding("manifest-invalid", f"{fault}, which ninja rejects.", Rebuild("Correct it."))
             for fault in build.current.manifest.corrected
