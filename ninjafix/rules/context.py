@@ -184,7 +184,6 @@ class BuildContext:
             targets=self.requested.targets,
             current_targets=tuple({target for call in calls for target in targets_of(call)}),
             host=self.host(calls[0]) if calls else None,
-            named=self.toolkit if self.user_chose_toolkit else None,
         )
 
     @cached_property

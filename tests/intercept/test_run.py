@@ -251,5 +251,8 @@ def test_a_build_that_only_our_added_target_breaks_is_built_without(
         cuda_home, "-gencode=arch=compute_90,code=sm_90", {"k.cu": guard + KERNEL}
     )
     project.generate(ldflags=f"{project.variables['ldflags']} -Wl,-rpath,{cuda_home}/lib64")
-    assert "built without" in ninjafix("run", "--gpu", "A100", "ninja", "-C", project, "ext.so").err
+    assert (
+        "built without"
+        in ninjafix("run", "--gpu", "A100", "ninja", "-C", project, "ext.so", status=1).err
+    )
     assert project.answer() == 42

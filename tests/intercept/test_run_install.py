@@ -176,7 +176,7 @@ def test_an_old_object_for_another_gpu_is_pointed_out(ninjafix, tmp_path):
         MAKEFILE.replace("compute_37,code=sm_37", "compute_,code=sm_")
     )
     ninjafix("run", "--gpu", "H100", "make", "k.o", cwd=tmp_path)
-    said = ninjafix("run", "--gpu", "A100", "make", cwd=tmp_path).err
+    said = ninjafix("run", "--gpu", "A100", "make", cwd=tmp_path, status=1).err
     assert "contains sm_90" in said and "make clean" in said
 
 

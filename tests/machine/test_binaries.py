@@ -13,10 +13,10 @@ from tests.support.project import library
 GIGABYTE = 1 << 30
 
 
-def fatbin_start(capability, size):
-    """The headers of a fatbin with `size` bytes of code for one GPU."""
+def fatbin_start(capability, size=8):
+    """The start of a fatbin with `size` bytes of code for one GPU."""
     entry = struct.pack("<H2xIQ12xI8xQ", 2, 48, size, capability, 0)
-    return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entry) + size) + entry
+    return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entry) + size) + entry + b".text.k\0"
 
 
 def with_kernels(folder, parts):
@@ -37,7 +37,7 @@ def with_kernels(folder, parts):
 
 
 def test_a_binary_larger_than_the_address_space_is_read(tmp_path):
-    parts = {0: fatbin_start(80, 2 * GIGABYTE), 2 * GIGABYTE + 64: fatbin_start(90, 0)}
+    parts = {0: fatbin_start(80, 2 * GIGABYTE), 2 * GIGABYTE + 64: fatbin_start(90)}
     path = with_kernels(tmp_path, parts)
     code = f"""
 from ninjafix.machine.binaries import *
@@ -54,8 +54,8 @@ def test_a_fatbin_is_found_after_any_padding(tmp_path):
     parts = {}
     end = 0
     for capability, padding in enumerate([*range(250, 260), *range(760, 772), 3 << 20], 50):
-        parts[end + padding] = fatbin_start(capability, 0)
-        end += padding + 64
+        parts[end + padding] = fatbin_start(capability)
+        end += padding + 72
     found = binaries.read_binary(with_kernels(tmp_path, parts)).targets
     assert found == tuple(Target(50 + number) for number in range(len(parts)))
 
