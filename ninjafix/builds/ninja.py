@@ -6,9 +6,7 @@ import contextlib
 import os
 import re
 import subprocess
-import tempfile
 import time
-from pathlib import Path
 from typing import Callable, Mapping, NamedTuple, Sequence
 
 from ninjafix.machine.python import active_prefix
@@ -18,6 +16,7 @@ from ninjafix.model.errors import NinjafixError
 from ninjafix.model.versions import parse_version
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.process import end_with_parent, run_cached, run_program, terminator, which
+from ninjafix.system.scratch import scratch_space
 from ninjafix.system.text import decode
 from ninjafix.system.wrappers import BYPASS, real_program
 
@@ -78,8 +77,11 @@ class Ninja(NamedTuple):
         env = {**os.environ, **(variables or {}), "NINJA_STATUS": "[%f/%t] ", BYPASS: "1"}
         env.pop("CLICOLOR_FORCE", None)
         total = sum(bool(edge.command) for edge in manifest.edges)  # until ninja prints its own
-        with tempfile.TemporaryDirectory(prefix="ninjafix-") as folder:
-            output = Path(folder, "log")
+        with scratch_space() as scratch:
+            # A stopped nvcc leaves its temporary files. sccache's server would outlive the folder.
+            if not any("sccache" in edge.command for edge in manifest.edges):
+                env["TMPDIR"] = str(scratch.folder)
+            output = scratch.folder / "log"
             with open(output, "wb") as writer, open(output, "rb") as reader:
                 process = subprocess.Popen(
                     [self.path, "-f", manifest.name, *arguments],

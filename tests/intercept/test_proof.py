@@ -183,8 +183,8 @@ def test_the_driver_loads_the_code(ninjafix, cuda_project, tmp_path):
         fact.startswith("loads on") for fact in ninjafix("fix", "--json", built).build["verified"]
     )
     # PTX that the driver rejects, although its header names a target that fits.
-    built = cuda_project(home, "-gencode=arch=compute_75,code=compute_75 -Xfatbin -compress=false")
     ninjafix("revert", built)
+    built = cuda_project(home, "-gencode=arch=compute_75,code=compute_75 -Xfatbin -compress=false")
     assert built.load() == 42
     built.binary.write_bytes(built.binary.read_bytes().replace(b"\nret;", b"\nrot;"))
     machine, result = Machine(), Verification()

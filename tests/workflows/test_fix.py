@@ -1,9 +1,14 @@
 import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from ninjafix.manifest.ninja_log import NinjaLog
 from tests.support import fakes, tools
+from tests.support.environments import wait_for
 from tests.support.project import KERNEL, NEEDS_17, PLAIN, Project, snapshot
 
 
@@ -77,3 +82,17 @@ def test_a_compile_is_stopped_only_if_the_repair_repeats_it(ninjafix, tmp_path, 
     assert "trying again" in ninjafix("fix", "-j", "2", project).err
     (command,) = log.read_text().splitlines()
     assert ("-std=c++17" in command) == is_doomed
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_build_leaves_no_temporary_files(tmp_path, number):
+    compiler = fakes.script(
+        tmp_path / "bin/g++", 'case "$*" in *a.cpp*) mktemp; sleep 60;; *) exec g++ "$@";; esac'
+    )
+    project = Project(tmp_path, {"a.cpp": PLAIN}, cxx=compiler, cflags="/O2")
+    temporary = Path(os.environ["TMPDIR"])
+    process = subprocess.Popen([sys.executable, "-m", "ninjafix", "fix", project])
+    wait_for(lambda: list(temporary.glob("**/tmp.*")))
+    process.send_signal(number)
+    process.wait()
+    wait_for(lambda: not os.listdir(temporary), 20)
