@@ -48,6 +48,7 @@ _KNOWN = {
 _SUDO_VALUED = re.compile(
     r"-[A-Za-z]*[ughpCDRTUrt]|--(user|group|host|prompt|chdir|chroot|role|type)"
 )
+_ATTACHED = re.compile(r"^(-[wod])(?=[^=])")  # a short option with its value
 _PYTHON = re.compile(r"python[\d.]*")
 _PYTHON_TOOLS = re.compile(r"pip[\d.]*|torchrun|pytest|ipython|jupyter.*|deepspeed|accelerate")
 
@@ -116,6 +117,20 @@ def _installs_package(words: Sequence[str]) -> bool:
     return name in ("setup.py", "build") or bool(subcommands)
 
 
+def _builds_wheel(words: Sequence[str]) -> bool:
+    first = (_name(words[0]), *_operands(words)[:1])
+    if first[0] == "build" or "bdist_wheel" in words:
+        return True
+    return first in (("pip", "wheel"), ("uv", "build"), ("poetry", "build"), ("pdm", "build"))
+
+
+def wheel_folders(command: Sequence[str]) -> list[str]:
+    """Return the folders in which the command's tools may leave a wheel."""
+    options = ("--wheel-dir", "-w", "--out-?dir", "-o", "--dist-dir", "-d")
+    spaced = ([w for word in step for w in _ATTACHED.split(word) if w] for step in steps(command))
+    return [os.curdir, "dist", *filter(None, (option_value(step, *options) for step in spaced))]
+
+
 def install_request(command: Sequence[str]) -> InstallRequest:
     """Return what pip or uv is asked for. A launcher's own options are not the installer's."""
     words = inner_command(command) or [""]
@@ -140,11 +155,7 @@ def options_for(command: Sequence[str], install: bool, download: bool) -> RunOpt
     return RunOptions(
         install=install_kind(command) or (PACKAGE if install else None),
         download=download,
-        builds_wheel=bool(
-            {"wheel", "bdist_wheel"} & set(_operands(words)[:1])
-            or "bdist_wheel" in words
-            or "build" in words[: 1 + (words[0] == "uv")]
-        ),
+        builds_wheel=any(map(_builds_wheel, steps(command))),
         index_options=install_request(command).index_options,
         uv=words[0] if _name(words[0]) == "uv" else None,
         has_launcher=any(_runs_in_environment(command[n:]) for n in range(len(command))),

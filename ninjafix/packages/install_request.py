@@ -48,7 +48,7 @@ def _parser() -> _Parser:
         "--editable -e",
     ):
         parser.add_argument(*names.split(), action="append", default=[])
-    for names in ("--target -t", "--prefix", "--python -p"):
+    for names in ("--target -t", "--prefix", "--root", "--python -p"):
         parser.add_argument(*names.split())
     return parser
 
@@ -81,7 +81,7 @@ class InstallRequest:
         self.index_options += [n for n in _SWITCHES if vars(given)[n[2:].replace("-", "_")]]
         lines += [word for word in rest if not word.startswith("-")] + given.editable
         self.target = self.target or given.target or ""
-        self.prefix = self.prefix or given.prefix or ""
+        self.prefix = self.prefix or given.prefix or given.root or ""
         self._renews_all = self._renews_all or given.upgrade
         self._renewed += map(requirement_name, given.renewed)
         for files, into in ((given.files, lines), (given.limits, self.constraints)):

@@ -23,7 +23,8 @@ _CHECKS_MINOR = re.compile(
     r"cuda_torch_binary_vs_bare_metal|assert_no_cuda_mismatch|\bop_builder\b"
 )
 _CUDA_OFF = re.compile(
-    r"(^|_)(NO|SKIP|DISABLE|WITHOUT)_(CUDA|GPU)|CPU_ONLY|(ONLY|FORCE)_CPU|NOCOMPILE"
+    r"(^|_)(NO|SKIP|DISABLE|WITHOUT)_(CUDA|GPU)|NOCOMPILE"
+    r"|^CPU$|CPU_(ONLY|BUILD|MODE)|(ONLY|FORCE|USE)_CPU"
 )
 _CUDA_ON = re.compile(r"(USE|WITH|FORCE|BUILD|ENABLE)_(CUDA|GPU|OPS)|CUDA_EXT")
 

@@ -19,7 +19,8 @@ LOAD_TIMEOUT = 300
 _NO_DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so[.\d]*(: cannot open| cannot found)")
 _NO_GPU = re.compile(
     r"(?i)no (nvidia driver|cuda.{0,20}(gpu|device))|0 active drivers|\.cuda\.is_available\(\)"
-    r"|(cuda|gpu)s?( \w+){0,2} (not available|unavailable|required|not found)"
+    r"|(cuda|gpu)s?( (is|are|device|support|driver)s?){0,2} "
+    r"(not available|unavailable|required|not found)"
     r"|requires? (a )?(cuda|gpu)|not compiled with cuda enabled|driver version is insufficient"
 )
 # A module that is imported alone may need a type that another one registers.

@@ -44,13 +44,21 @@ def verify_package(
     gpu_code = context.loadable or context.package.binaries
     if not context.cuda_versions:
         prove_gpu_code(gpu_code, context.gpus, context.machine, context.remedy(), proved)
+    if context.has_gpu_code and not context.targets:
+        proved.unverified.append("GPU code (its CUDA sources gave no kernels)")
     if names and not result.unverified:
         proved.verified.append(f"imports with {context.torch}")
     return proved
 
 
 def _run(context: PackageContext, task: Task, variables: Mapping[str, str]) -> Verification:
-    own = {name.partition(".")[0] for name in context.package.modules}
+    package = context.package
+    # An import of one of its own files, by a name that no longer finds it, is its own fault.
+    files = [*map(Path, package.files), *(package.project.glob("*.py") if package.project else ())]
+    own = {name.partition(".")[0] for name in package.modules}
+    beside = {*package.modules.values(), package.project}
+    own |= {path.stem for path in files if path.suffix == ".py" and path.parent in beside}
+    own -= {name.replace("-", "_") for name in package.required_names} | set(BUILD_REQUIREMENTS)
     with importer(context.machine.python.executable, context.torch, None, variables) as ask:
         return prove_import(ask, task, context.machine, own)
 

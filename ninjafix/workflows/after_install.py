@@ -24,7 +24,7 @@ from ninjafix.system.files import stamp
 from ninjafix.system.scratch import scratch_space
 from ninjafix.system.wrappers import STARTED
 from ninjafix.workflows.fix_packages import carry_out, is_replaceable, new_job, site_for
-from ninjafix.workflows.prove_install import prove_package, prove_wheel
+from ninjafix.workflows.prove_install import AGAIN, Checkout, prove_package, prove_wheel
 
 
 class Install:
@@ -53,6 +53,9 @@ class Install:
                 if package.key not in compiled and self._may_be_cached(package, report):
                     report = self._rebuild(environment, package, report, notify)
                 reports.append(report)
+        for folder in self._built_in_place(events, reports):
+            package = Checkout(Path(folder), names[folder])
+            reports.append(prove_package(environment, package, builds_cuda[names[folder]], AGAIN))
         for wheel in self._new_wheels(events):
             name = canonical_name(wheel.name.partition("-")[0])
             if name in builds_cuda or "-linux_" in wheel.name:
@@ -62,15 +65,27 @@ class Install:
     def _environment(self) -> Environment:
         clear_caches()
         policy = self.session.policy
-        first = [os.path.abspath(self.request.target)] if self.request.target else []
+        target = self.request.target or os.environ.get("PIP_TARGET")
+        first = [os.path.abspath(target)] if target else []
+        if self.request.prefix:
+            sites = Path(self.request.prefix).absolute().glob("**/*-packages")
+            first += map(str, sites)
         return Environment(Machine(self.session.machine.python.executable, policy), policy, first)
+
+    def _built_in_place(self, events: Events, proved: list[PackageReport]) -> list[str]:
+        """`setup.py build_ext --inplace` installs nothing, and its checkout is then imported."""
+        steps = commands.steps(self.command)
+        if not any("build_ext" in step and {"--inplace", "-i"} & set(step) for step in steps):
+            return []
+        names = {canonical_name(report.name) for report in proved}
+        folders = filter(os.path.isdir, events.projects)
+        return [f for f in folders if canonical_name(events.projects[f].name) not in names]
 
     def _new_wheels(self, events: Events) -> list[Path]:
         if not self.session.options.builds_wheel:
             return []
-        options = ("--wheel-dir", "-w", "--out-?dir", "-o", "--dist-dir", "-d")
-        named = commands.option_value(commands.inner_command(self.command), *options)
-        folders = [named or os.curdir, "dist", *(f"{folder}/dist" for folder in events.projects)]
+        folders = commands.wheel_folders(self.command)
+        folders += [os.path.join(project, "dist") for project in events.projects]
         wheels = {path.resolve() for folder in folders for path in Path(folder).glob("*.whl")}
         return sorted(wheel for wheel in wheels if wheel.stat().st_ctime_ns >= self._started)
 
@@ -78,6 +93,7 @@ class Install:
         """It is rebuilt only if the command tells all that it allows."""
         is_known = commands.is_installer(self.command) and self.request.is_complete
         is_built_here = package.binaries and source_arguments(package) and not package.is_published
+        is_known = is_known and not self.request.prefix
         return bool(is_known and is_built_here and is_replaceable(report))
 
     def _rebuild(

@@ -12,8 +12,9 @@ from ninjafix.model.errors import PackageError
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import Manual, Remedy
 from ninjafix.packages.build_record import record_of
-from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.distribution import BINARY, Distribution
 from ninjafix.packages.project import turns_cuda_off
+from ninjafix.packages.source_tree import files_in
 from ninjafix.packages.wheel import unpacked
 from ninjafix.repair.examine_package import Environment, stops_it
 from ninjafix.repair.request import PackageReport
@@ -21,17 +22,36 @@ from ninjafix.repair.verification import Verification
 from ninjafix.repair.verify_package import absent_module, verify_package
 from ninjafix.rules.package_context import PackageContext
 from ninjafix.rules.packages.built_without_cuda import check_gpu_code
+from ninjafix.rules.packages.extension_absent import RUN_ELSEWHERE
 from ninjafix.system.text import encode
 from ninjafix.workflows.check_packages import check_package, with_error
 
 _TURN_CUDA_ON = Manual("Check the project's README for the option that turns its CUDA build on.")
-_BUILD_AGAIN = Manual("Build it again, without the installer's cache.")
+AGAIN = Manual("Build it again, without the installer's cache or old outputs.")
+
+
+class Checkout(Distribution):
+    """A source folder with no metadata. Its modules are those that hold compiled files."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        super().__init__(folder / f"{name}.egg-info")
+        self.name = name
+        self.version = ""
+        self.modules = {}
+        for binary in filter(lambda path: BINARY.search(path.name), files_in(folder)):
+            top = binary.with_name(binary.name.partition(".")[0])
+            while top.parent != folder and top.with_name("__init__.py").is_file():
+                top = top.parent
+            self.modules[top.name] = top
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def prove_wheel(environment: Environment, path: Path, builds_cuda: bool | None) -> PackageReport:
     try:
         with unpacked(path) as package:
-            report = prove_package(environment, package, builds_cuda, _BUILD_AGAIN)
+            report = prove_package(environment, package, builds_cuda, AGAIN)
     except (PackageError, OSError) as error:
         report = with_error(PackageReport(path, "", path.name), error)
     return replace(report, path=path)
@@ -51,13 +71,18 @@ def prove_package(
     if not context.torch:
         return replace(report, ok=True, findings=[], unverified=["it (torch is not installed)"])
     report.findings = [f for f in report.findings if f.code != "built-without-cuda"]
+    if remedy:  # it is not installed, so no checkout hides it
+        report.findings = [f for f in report.findings if f.remedy != RUN_ELSEWHERE]
     report.ok = not any(stops_it(context, finding) for finding in report.findings)
     if report.ok:
         _check_gpu_half(context, builds_cuda, report)
     if not report.ok:
         return report
-    is_elsewhere = str(package.root) not in environment.machine.python.paths
-    paths = [str(package.root)] if is_elsewhere and not package.is_editable else []
+    paths = []
+    if isinstance(package, Checkout):
+        paths = list(dict.fromkeys(str(base.parent) for base in package.modules.values()))
+    elif not (package.is_editable or str(package.root) in environment.machine.python.paths):
+        paths = [str(package.root)]
     proof = verify_package(context, paths, {})
     report.findings += proof.findings
     if proof.load_error:

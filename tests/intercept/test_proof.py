@@ -1,6 +1,7 @@
 """`run` succeeds only if what its command built or installed works."""
 
 import os
+import shlex
 import subprocess
 
 import pytest
@@ -56,6 +57,8 @@ def optional_gpu(tmp_path, monkeypatch, cuda_home):
         ("from . import gone", 1, "cannot import name 'gone'"),
         ("import os; os.abort()", 1, "signal 6"),
         ("assert 'NINJAFIX_EVENTS' in __import__('os').environ", 1, "AssertionError"),
+        ("import helpers", 1, "No module named 'helpers'"),
+        ("raise ImportError('the CUDA extension not found')", 1, "extension not found"),
         ("import elsewhere", 0, "it needs elsewhere, which is not installed"),
         ("assert torch.cuda.is_available()", 0, "it needs a GPU"),
         (
@@ -64,10 +67,14 @@ def optional_gpu(tmp_path, monkeypatch, cuda_home):
             "would start a build",
         ),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_the_package_must_import(ninjafix, light, binaries, tmp_path, code, status, words):
-    path = wheel(tmp_path / "index", "ops", {"_C.so": binaries["good"], "__init__.py": INIT + code})
+    path = wheel(
+        tmp_path / "index",
+        "ops",
+        {"_C.so": binaries["good"], "__init__.py": INIT + code, "helpers.py": ""},
+    )
     said = ninjafix("run", "--", *light.uv, path, status=status).err
     assert words in said and "it imports with" not in said
     assert ("will not work" in said) == bool(status)
@@ -190,3 +197,30 @@ def test_the_driver_loads_the_code(ninjafix, cuda_project, tmp_path):
     machine, result = Machine(), Verification()
     prove_gpu_code([built.binary], machine.driver.gpus, machine, Manual(""), result)
     assert "The driver cannot load compute_75" in result.findings[0].message
+
+
+@slow
+@pytest.mark.parametrize(
+    "command",
+    [
+        "{uv} build --wheel --no-build-isolation -p {python}",
+        "sh -c '{python} -m pip wheel --no-build-isolation -wout .'",
+        "{uv} pip install -p {python} --no-build-isolation --prefix ../there .",
+        "{python} setup.py build_ext --inplace",
+    ],
+)
+def test_other_ways_to_build_get_it_too(ninjafix, light, tmp_path, command):
+    folder = project(tmp_path / "ops")
+    (folder / "setup.py").write_text("import torch" + (folder / "setup.py").read_text())
+    argv = shlex.split(command.format(uv=tools.BIN / "uv", python=light.python))
+    ninjafix("run", "--", *argv, cwd=folder)
+    (folder / "ops/__init__.py").write_text("from torch._six import PY3")
+    (folder / "setup.py").touch()
+    assert "torch._six" in ninjafix("run", "--", *argv, cwd=folder, status=1).err
+
+
+@slow
+def test_kernels_that_are_all_compiled_out(ninjafix, light, optional_gpu):
+    (optional_gpu / "k.cu").write_text(f"#ifdef WITH_CUDA{KERNEL}#endif\n")
+    said = ninjafix("run", "--gpu", "A100", "--", *light.uv, optional_gpu, status=1).err
+    assert "built-without-cuda" in said
