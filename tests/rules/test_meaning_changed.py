@@ -21,6 +21,7 @@ __attribute__((noinline)) int fill(int* out, int count) {
 }
 extern "C" int answer() { int out[4]; volatile int count = 4; fill(out, count); return out[3]; }
 """
+DEBUG_RETURNS = "int f(int* p) { *p = 1;\n#ifdef DEBUG\nreturn 1;\n#endif\n}"
 RETURNS = (("a.cpp", "-fsanitize=unreachable"), ("a.cpp", "-fsanitize-undefined-trap-on-error"))
 FOR_1_4 = 'AT_CHECK(x.dim(), "");'
 FILLED = "auto out = at::zeros_like(x); fill(out.data_ptr<float>());"
@@ -36,6 +37,26 @@ def function(body, top="", **more):
 
 REPORTS = {
     "no return": (Case(cxx("-O2"), files={"a.cpp": NO_RETURN}), edits(source_flags=RETURNS)),
+    "no return in this configuration": (
+        Case(cxx("-O2 -DDEBUG -UDEBUG"), files={"a.cpp": DEBUG_RETURNS}),
+        edits(source_flags=RETURNS),
+    ),
+    "the input is made contiguous too late": (
+        function(f"{FILLED} x = x.contiguous(); read(x.data_ptr());"),
+        CONTIGUOUS,
+    ),
+    "torch 1.4, too late": (
+        function(f"{FOR_1_4} x = y.t(); {FILLED} x = x.contiguous(); read(x.data_ptr());"),
+        CONTIGUOUS_1_4,
+    ),
+    "torch 1.4 transposes by hand": (
+        function(f"{FOR_1_4} x = y.t(); {FILLED} read(x.data_ptr());"),
+        CONTIGUOUS_1_4,
+    ),
+    "or through two names": (
+        function(f"{FOR_1_4} auto t = y.t(); x = t.detach(); {FILLED} read(x.data_ptr());"),
+        CONTIGUOUS_1_4,
+    ),
     "a transposed tensor's like is filled": (function(f"x = x.t(); {FILLED}"), CONTIGUOUS),
     "or viewed": (
         function("x.transpose_(1, 2); auto out = at::zeros_like(x); out.view({-1});"),
@@ -68,6 +89,8 @@ SILENT = {
     "no return, repaired": Case(
         cxx("-O2"), files={"a.cpp": NO_RETURN}, applied=Policy(source_flags=RETURNS)
     ),
+    "a return in this configuration": Case(cxx("-O2 -DDEBUG"), files={"a.cpp": DEBUG_RETURNS}),
+    "torch 1.4, one index into both": function(f"{FOR_1_4} {FILLED} read(x.data_ptr());"),
     "the user looks for it": Case(cxx("-O2 -fsanitize=undefined"), files={"a.cpp": NO_RETURN}),
     "nothing shows that strides could differ": function(FILLED),
     "a checked input": function(f"{FOR_1_4} CHECK_INPUT(x); {FILLED}"),

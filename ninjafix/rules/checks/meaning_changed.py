@@ -58,7 +58,7 @@ def _missing_return(context: BuildContext, source: _Source) -> Findings:
     added = tuple((source.name, flag) for flag in flags)
     if set(added) <= set(context.policy.source_flags):
         return
-    if line := missing_return(source.unit):
+    if line := missing_return(source.unit, source.call.arguments):
         message = (
             f"A function of {_names([source])} can end without a return, and this compiler "
             "assumes that none does."

@@ -116,15 +116,18 @@ class _Call(NamedTuple):
             is_ported = self._result_has(r"\s*\.\s*contiguous\b")
             return is_viewed and not is_ported and (for_1_4 or self._is_reordered)
         reads_strides = _follows(self.tensor, r"\s*\.\s*strides?\b", text)
-        reads_memory = _follows(self.tensor, _POINTER, text)
+        is_replaced = _follows(self.tensor, rf"\s*=\s*{self.tensor}\.contiguous\b", self.after)
+        reads_memory = _follows(self.tensor, _POINTER, text) and not is_replaced
+        expects_any_layout = _follows(self.tensor, r"\s*\.\s*contiguous\b", text)
         if reads_memory and not reads_strides:
             # One index into both tensors is right today, unless their layouts differ on purpose.
-            return (for_1_4 or seems_old) and bool(re.search(_REORDERS, self.expression))
+            if for_1_4:
+                return self._is_reordered or expects_any_layout
+            return seems_old and bool(re.search(_REORDERS, self.expression))
         if for_1_4:
             return True
         if reads_strides or _is_passed_on(self.tensor, self.after):
             return False  # the result may be indexed with the argument's strides
-        expects_any_layout = _follows(self.tensor, r"\s*\.\s*contiguous\b", text)
         return seems_old or expects_any_layout or self._is_reordered
 
     def _result_has(self, pattern: str) -> bool:
@@ -149,7 +152,18 @@ class _Call(NamedTuple):
 
     @property
     def _is_reordered(self) -> bool:
-        return bool(re.search(_REORDERS, self._origin))
+        if re.search(_REORDERS, self._origin):
+            return True
+        # A variable that was made from another, as in `u = t.to(kFloat)`, has that one's strides.
+        made = list(re.finditer(rf"(?<![\w.]){self.tensor}\s*=\s*(\w+\b(?!::)[^;]*)", self.before))
+        if not made:
+            return False
+        earlier = self._replace(
+            tensor=re.split(r"\W", made[-1][1])[0],
+            expression=made[-1][1],
+            before=self.before[: made[-1].start()],
+        )
+        return not earlier._is_contiguous and earlier._is_reordered
 
     @property
     def _is_contiguous(self) -> bool:
