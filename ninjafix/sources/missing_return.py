@@ -26,7 +26,7 @@ _LEAVES = re.compile(
 # For a name whose definition is not at hand.
 _SOUNDS_LEAVING = re.compile(
     r"(?i:throw|abort|fatal|unreachable|panic|terminate|longjmp|not_?implemented)"
-    r"|RETURN$|Py_RET|_OVERRIDE|_OVERLOAD|^(_?exit|__builtin_trap|THError)$|(ERROR|FAIL)$"
+    r"|RETURN$|Py_RET|_OVERRIDE|_OVERLOAD|^(_?exit|__builtin_trap|THError)$|(ERROR|FAIL|_fail)$"
 )
 _SOUNDS_CHECKING = re.compile(r"(?i:check|handle|unless|(\b|_)(if|on)(\b|_))|[a-z](If|On)[A-Z]")
 _MACRO_HEAD = re.compile(r"\w+(\([^)]*\))?")
