@@ -16,6 +16,7 @@ from ninjafix.model.errors import PolicyError
 from ninjafix.model.gpus import Gpu
 from ninjafix.model.policy import Policy
 from ninjafix.model.targets import Target, cuda_targets, parse_arch, sorted_targets
+from ninjafix.rules.target_moves import CHOSEN_FOR_CMAKE
 from ninjafix.system.resources import cores, has_jobserver, jobs_in_memory
 from ninjafix.toolchain.choose import choose_toolchain, too_new
 
@@ -86,10 +87,10 @@ class Choices:
             for variable in _unless_set(f"{module.upper()}_CUDA_ARCH_LIST", " ".join(names), why):
                 yield variable._replace(why=why * is_installed)
         usable = [n for n in numbers if self.toolkit and self.toolkit.accepts(Target(n))]
-        if usable:
-            yield from _unless_set(
-                "CUDAARCHS", ";".join(map(str, usable)), why * bool(self.install)
-            )
+        if usable and not os.environ.get("CUDAARCHS"):
+            chosen = ";".join(map(str, usable))
+            yield Variable("CUDAARCHS", chosen, why * bool(self.install))
+            yield Variable(CHOSEN_FOR_CMAKE, chosen, "")
 
     def _cuda_home(self, toolkit: Toolkit) -> Iterator[Variable]:
         if self.home is None:

@@ -14,9 +14,9 @@ from ninjafix.command.gencode import target_flags
 from ninjafix.machine.toolkits import Toolkit
 from ninjafix.model.targets import Target
 from ninjafix.rules.context import BuildContext
-from ninjafix.sources.branches import Lines, own_lines
+from ninjafix.sources.branches import Lines, Place, own_lines
 from ninjafix.sources.emulation import carrier, emulation
-from ninjafix.sources.ptx import Effects, kernel_effects
+from ninjafix.sources.ptx import Effects, kernel_effects, kernel_lines
 from ninjafix.sources.source_flags import flags_and_headers
 from ninjafix.system.cache import cached_on_disk, memoize
 from ninjafix.system.files import read_or_empty
@@ -57,10 +57,18 @@ class DeviceProbe:
 
     def compiled(self, virtual: Target) -> Compiled:
         question = self._question(virtual, "-cubin", "--keep", "--keep-dir", _FOLDER)
+        return _compile(question, self._watched(question))
+
+    def kernels_using(self, virtual: Target, places: tuple[Place, ...]) -> list[str]:
+        """Return the kernels that still have code from one of these lines once it is optimised."""
+        question = self._question(virtual, "-ptx", "-lineinfo")
+        return _kernels_using(question, self._watched(question), places)
+
+    def _watched(self, question: _Question) -> tuple[str, ...]:
         watched = [self.toolkit.real_nvcc, *sorted(question.own_files)]
         if self.context.torch:
             watched.append(str(self.context.torch.version_file))
-        return _compile(question, tuple(watched))
+        return tuple(watched)
 
     def _question(self, virtual: Target, *mode: str) -> _Question:
         context, known = self.context, self.toolkit.base_targets
@@ -117,6 +125,21 @@ def _compile(question: _Question, watched: tuple[str, ...]) -> Compiled:
 
     label = repr(question._replace(own_files=frozenset()))
     return Compiled(*cached_on_disk(label, watched, compute, lambda answer: answer.succeeded))
+
+
+@memoize
+def _kernels_using(
+    question: _Question, watched: tuple[str, ...], places: tuple[Place, ...]
+) -> list[str]:
+    def real(place: Place) -> Place:
+        return os.path.realpath(os.path.join(question.directory, place[0])), place[1]
+
+    def compute() -> list[str]:
+        wanted, kernels = set(map(real, places)), kernel_lines(_ask(question, "output")[1])
+        return [name for name, lines in kernels.items() if wanted & set(map(real, lines))]
+
+    label = repr((question._replace(own_files=frozenset()), places))
+    return list(cached_on_disk(label, watched, compute, bool))
 
 
 def _ask(question: _Question, wanted: str) -> tuple[bool, str]:

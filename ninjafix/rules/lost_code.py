@@ -18,8 +18,9 @@ class Loss(NamedTuple):
 
     reference: Target
     line: str
-    kernels: list[str]  # those left idle; none if only statements of working kernels are lost
+    kernels: list[str]  # those left idle or with another result; none if the loss may be harmless
     effects: Effects  # of all kernels, for the reference
+    is_partial: bool = False  # those kernels still work on their data
 
 
 def losses(move: Move) -> list[Loss]:
@@ -35,10 +36,23 @@ def losses(move: Move) -> list[Loss]:
             continue
         effects = _reference_effects(move, reference, built, missing)
         idle = idle_kernels(effects, built)
-        gap = max(missing, key=lambda gap: (gap.lacks_kernel, gap.lacks_statements))
-        if idle or (gap.lacks_statements and reference == (move.nearest or _oldest(move))):
-            found.append(Loss(reference, gap.line, idle, effects))
+        gap = max(missing, key=lambda g: (g.lacks_kernel, bool(g.results), g.lacks_statements))
+        is_meant = reference == (move.nearest or _oldest(move))
+        # With no target named, what only older GPUs get is taken for their workaround.
+        matters = is_meant or (not move.authors and reference > move.virtual)
+        changed = changed_results(move, reference, move.virtual) if matters else []
+        if changed:
+            effects = probe.compiled(reference).kernels or effects
+        if idle or changed or (gap.lacks_statements and is_meant):
+            kernels = list(dict.fromkeys(idle + changed))
+            found.append(Loss(reference, gap.line, kernels, effects, not idle))
     return found
+
+
+def changed_results(move: Move, reference: Target, virtual: Target) -> list[str]:
+    """Return the kernels that, for `virtual`, lack a statement which computes their result."""
+    places = tuple(place for gap in gaps_between(move, reference, virtual) for place in gap.results)
+    return move.probe.kernels_using(reference, places) if places else []
 
 
 def gaps_between(move: Move, reference: Target, virtual: Target) -> list[Gap]:

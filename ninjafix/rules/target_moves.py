@@ -19,6 +19,8 @@ from ninjafix.rules.context import BuildContext
 from ninjafix.rules.device_probe import DeviceProbe
 from ninjafix.sources.emulation import carrier
 
+CHOSEN_FOR_CMAKE = "NINJAFIX_CUDAARCHS"  # a variable: the CUDAARCHS that `run` set
+
 
 class Move(NamedTuple):
     probe: DeviceProbe  # for the source
@@ -35,21 +37,35 @@ class Move(NamedTuple):
 
 
 def target_moves(context: BuildContext, toolkit: Toolkit) -> Iterator[Move]:
-    chosen = set(cuda_targets(os.environ.get(CHOSEN_TARGETS, "").split()))
-    if not (chosen or context.policy.edits):
+    choices = _choices()
+    if not (choices or context.policy.edits):
         return
     for old, new in zip(context.original.steps, context.steps):
         if new.call.family != NVCC:
             continue
         given = virtual_targets(old.call)
-        is_ours = bool(chosen) and all(each.gencode in old.call.arguments for each in chosen)
+        arguments = set(old.call.arguments)
+        chosen = {t for flags in choices if arguments.issuperset(flags.values()) for t in flags}
+        is_ours = bool(chosen)
         if not is_ours and given == virtual_targets(new.call):
             continue
-        authors = {t: virtual for t, virtual in given.items() if not (is_ours and t in chosen)}
+        authors = {t: virtual for t, virtual in given.items() if t not in chosen}
         for source in new.call.sources:
             if source.endswith(".cu") or new.call.value("language") == "cu":
                 probe = DeviceProbe(context, toolkit, new.call, source)
                 yield from _moves(probe, authors, is_ours)
+
+
+def _choices() -> list[dict[Target, str]]:
+    """Return each list of targets that `run` chose, with the flags that its reader makes of it."""
+    of_torch = {t: t.gencode for t in cuda_targets(os.environ.get(CHOSEN_TARGETS, "").split())}
+    numbers = os.environ.get(CHOSEN_FOR_CMAKE, "").split(";")
+    of_cmake = {
+        target: f"--generate-code=arch={real.ptx},code=[{real.ptx},{real}]"
+        for real in cuda_targets(f"sm_{number}" for number in numbers)
+        for target in (real, real.ptx)
+    }
+    return [flags for flags in (of_torch, of_cmake) if flags]
 
 
 def _moves(probe: DeviceProbe, authors: dict[Target, Target], is_ours: bool) -> Iterator[Move]:

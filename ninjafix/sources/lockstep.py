@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from typing import Iterator
 
+from ninjafix.sources.functions import partners, plain_code
 from ninjafix.sources.includes import Unit
 from ninjafix.sources.preprocessor import code_of, quote_line
 
@@ -13,6 +15,9 @@ FIRST_WITHOUT_LOCKSTEP = 70
 _EXCHANGE = re.compile(
     r"\b(\w+)\[([^\];]+)\]\s*[-+*|&^]?=(?!=)[^;]*\b\1\[\s*\2\s*[-+^][^;]*;(?![^;]*(?i:sync|barrier))"
 )
+_BARRIER = re.compile(r"(?i)syncthreads|barrier|\bsync\b|sync\w*\s*\(\s*\)")
+_LOOP = re.compile(r"\b(?:for|while)\s*\(|\bdo\s*\{")
+_STATEMENT_END = re.compile(r"[;{]")
 _HINT = re.compile(
     r"\bvolatile\b(?!\s*(?:goto\s*)?\()|\b__(?:shfl(?:_up|_down|_xor)?|ballot|any|all)\s*\("
 )
@@ -24,7 +29,14 @@ def unguarded_exchange(unit: Unit) -> str:
     """Return a line where a lane reads another's shared memory with no barrier, or ""."""
     if not _first(unit, _SHARED):
         return ""
-    return _first(unit, _EXCHANGE, unless="__syncwarp", given="volatile|__shared__")
+    for file in unit.own_files():
+        code = code_of(file)
+        if "__syncwarp" in code or not re.search("volatile|__shared__", code):
+            continue
+        for match in _EXCHANGE.finditer(code):
+            if not _loop_synchronises(file, match):
+                return quote_line(file, code.count("\n", 0, match.start()) + 1)
+    return ""
 
 
 def lockstep_hint(unit: Unit) -> str:
@@ -34,6 +46,30 @@ def lockstep_hint(unit: Unit) -> str:
         or _first(unit, _WARP, unless="__syncwarp", given="__shared__")
         or _first(unit, _SHARED, unless="sync")
     )
+
+
+def _loop_synchronises(file: str, exchange: re.Match[str]) -> bool:
+    """Whether, going round the innermost loop, a barrier comes before the next exchange."""
+    around = [body for body in _loop_bodies(file) if body[0] <= exchange.start() < body[1]]
+    if not around:
+        return False
+    code, (start, end) = code_of(file), max(around)
+    onward = code[exchange.end() : end] + code[start : exchange.start()]
+    barrier = _BARRIER.search(onward)
+    if not barrier:
+        return False
+    between = _EXCHANGE.finditer(onward[: barrier.start()])
+    return all(other[1] != exchange[1] for other in between)  # other arrays do not matter
+
+
+def _loop_bodies(file: str) -> Iterator[tuple[int, int]]:
+    code, partner = plain_code(file), partners(file)
+    for loop in _LOOP.finditer(code):
+        bracket = loop.end() - 1
+        start = partner.get(bracket, bracket) if code[bracket] == "(" else bracket
+        end = _STATEMENT_END.search(code, start)
+        if end:
+            yield start, partner.get(end.start(), end.end())
 
 
 def _first(unit: Unit, pattern: re.Pattern[str], unless: str = "", given: str = "") -> str:

@@ -23,6 +23,8 @@ _EFFECTS = {
     ),
 }
 _CALLEE = re.compile(r"\bcall(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?([%\w$]+)")
+_FILE = re.compile(r'\.file\s+(\d+)\s+"([^"]*)"')
+_LOCATION = re.compile(r"(?:\.loc|\binlined_at)\s+(\d+)\s+(\d+)")
 _ONLY_REPORTS = ("vprintf", "__assertfail")
 _CUBS_EMPTY = "11EmptyKernel"  # CUB puts it into each file that includes it
 # nvcc names anonymous namespaces and static kernels anew in each run.
@@ -31,11 +33,20 @@ _STATIC_PREFIX = re.compile(r"^__nv_static_\w*?(?=_Z)")
 
 
 def kernel_effects(ptx: str) -> Effects:
-    parts = _DEFINITION.split(ptx)
-    kinds, names = parts[1::3], parts[2::3]
-    bodies = dict(zip(names, parts[3::3]))
-    kernels = (name for kind, name in zip(kinds, names) if kind == "entry")
-    return {_stable(name): _effects(name, bodies) for name in kernels if _CUBS_EMPTY not in name}
+    kernels, bodies = _functions(ptx)
+    return {_stable(name): _effects(name, bodies) for name in kernels}
+
+
+def kernel_lines(ptx: str) -> dict[str, set[tuple[str, int]]]:
+    """Return the files and lines that each kernel has code from, in PTX made with -lineinfo."""
+    kernels, bodies = _functions(ptx)
+    files = dict(_FILE.findall(ptx))
+    found = {}
+    for kernel in kernels:
+        code = "".join(bodies.get(name, "") for name in _reached(kernel, bodies))
+        places = _LOCATION.findall(code)
+        found[_stable(kernel)] = {(files.get(file, ""), int(line)) for file, line in places}
+    return found
 
 
 def idle_kernels(reference: Effects, built: Effects) -> list[str]:
@@ -64,13 +75,26 @@ def plain_name(mangled: str) -> str:
     return name
 
 
-def _effects(kernel: str, bodies: Mapping[str, str]) -> str:
+def _functions(ptx: str) -> tuple[list[str], dict[str, str]]:
+    """Return the names of the kernels, and the body of every function."""
+    parts = _DEFINITION.split(ptx)
+    kinds, names = parts[1::3], parts[2::3]
+    kernels = (name for kind, name in zip(kinds, names) if kind == "entry")
+    return [name for name in kernels if _CUBS_EMPTY not in name], dict(zip(names, parts[3::3]))
+
+
+def _reached(kernel: str, bodies: Mapping[str, str]) -> list[str]:
     reached = [kernel]
     for name in reached:
-        if name not in bodies:  # through a pointer or in another file, so it may do anything
-            return READS + WRITES
-        callees = set(_CALLEE.findall(bodies[name]))
+        callees = set(_CALLEE.findall(bodies.get(name, "")))
         reached += callees - {*reached, *_ONLY_REPORTS}
+    return reached
+
+
+def _effects(kernel: str, bodies: Mapping[str, str]) -> str:
+    reached = _reached(kernel, bodies)
+    if any(name not in bodies for name in reached):
+        return READS + WRITES  # a call through a pointer or to another file may do anything
     code = "".join(bodies[name] for name in reached)
     return "".join(effect for effect, pattern in _EFFECTS.items() if pattern.search(code))
 

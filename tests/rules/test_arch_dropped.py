@@ -12,6 +12,7 @@ from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
 from ninjafix.model.targets import CHOSEN_TARGETS
 from ninjafix.rules.checks.arch_dropped import check
+from ninjafix.rules.target_moves import CHOSEN_FOR_CMAKE
 from tests.rules.support import Case, edits, gencode, nvcc, says, table
 from tests.support import extensions, fakes, tools
 from tests.support.kernels import LOCKSTEP, guarded, kernel
@@ -37,6 +38,10 @@ CUB = """
 struct Nothing { __device__ void operator()(int) {} };
 void bulk() { cub::DeviceFor::Bulk(1, Nothing()); }
 """
+HELPER = "__device__ void f(int* x)"
+REDUCE = "v = __reduce_add_sync(~0u, v);"
+STEP = "if (t < d) s[t] += s[t + d];"
+OPTIONAL = says(Manual, "do not need it", advisory=True)
 REFUSED = says(Manual, "Use a release of the project that supports this GPU")
 SUSPECTED = says(Manual, "seems to choose its kernels", advisory=True)
 
@@ -58,6 +63,24 @@ def chosen(source, *targets, gpu=()):
 def returning(otherwise):
     branches = f"#if {AMPERE_UP}\nreturn __ldg(x) + 1;\n#else\nreturn {otherwise};\n#endif"
     return kernel("*x = next(x);", f"__device__ int next(int* x) {{\n{branches}\n}}")
+
+
+def stubbed(head, stub="", condition=AMPERE_UP):
+    real = f"{head} {{\n*x += 1;\n}}"
+    return f"#if !defined(__CUDA_ARCH__) || {condition}\n{real}\n#else\n{head} {{\n{stub}\n}}\n#endif\n"
+
+
+def losing(statements, rest="x[threadIdx.x] = v + 1;"):
+    return kernel(f"int v = x[threadIdx.x], i = 0;\n#if {AMPERE_UP}\n{statements}\n#endif\n{rest}")
+
+
+def by_cmake(source, number, env):
+    flag = f"'--generate-code=arch=compute_{number},code=[compute_{number},sm_{number}]'"
+    return Case(nvcc("$wheels", flag), files={"k.cu": source}, env=env, options=Policy(gpu=("T4",)))
+
+
+def summing(loop):
+    return kernel(f"__shared__ int s[64]; int t = threadIdx.x; s[t] = x[t];\n{loop}\n*x = s[0];")
 
 
 def built_from(target, virtual, emulated="", code=""):
@@ -105,6 +128,58 @@ REPORTS = {
     "lost statements": (
         moved(kernel("*x -= 1;\n#if __CUDA_ARCH__ < 900\n*x += 2;\n#endif"), [80], 90),
         built_from(90, 80),
+    ),
+    "stub: a kernel": (moved(stubbed("__global__ void k(int* x)"), [80], 75), REFUSED),
+    "stub: a template that asserts": (
+        moved(
+            "#include <cassert>\n"
+            + stubbed("template <int N = 1>\n__global__ void k(int* x)", "assert(false); return;")
+            + "void go() { k<2><<<1, 1>>>(0); }",
+            [80],
+            75,
+        ),
+        REFUSED,
+    ),
+    "stub: a helper": (moved(kernel("f(x);", stubbed(HELPER)), [80], 75), REFUSED),
+    "stub: a helper of a kernel that does more": (
+        moved(kernel("x[1] += 1; f(x);", stubbed(HELPER)), [80], 75),
+        REFUSED,
+    ),
+    "stub: for all but one target": (
+        moved(kernel("f(x);", stubbed(HELPER, "", "__CUDA_ARCH__ == 800")), [80], 90),
+        built_from(90, 80),
+    ),
+    "result: lost": (moved(losing(REDUCE), [80], 75), REFUSED),
+    "result: lost, with run's target": (chosen(losing(REDUCE), 75, gpu=("T4",)), REFUSED),
+    "result: lost, and an older target lacks it too": (
+        moved(losing(REDUCE).replace("800", "900"), [90], 80),
+        REFUSED,
+    ),
+    "result: kept without hints": (
+        moved(
+            losing('int* p = x + v;\nasm("prefetch.L2 [%0];" :: "l"(p));\n__nanosleep(9);'),
+            [80],
+            75,
+        ),
+        OPTIONAL,
+    ),
+    "result: kept by the loop that follows": (
+        moved(
+            losing("for (; i < v; i += 2) x[i] = x[i + 1] = 0;", "while (i < v) x[i++] = 0;"),
+            [80],
+            75,
+        ),
+        OPTIONAL,
+    ),
+    "result: never stored": (moved(losing("v = v * v;", "i = v; *x += 1;"), [80], 75), OPTIONAL),
+    "run's target for CMake": (by_cmake(guarded(AMPERE_UP), 75, {CHOSEN_FOR_CMAKE: "75"}), REFUSED),
+    "lockstep in a loop, inside one with a barrier": (
+        moved(
+            summing(f"while (*x) {{ __syncthreads(); for (int d = 16; d; d /= 2) {STEP} }}"),
+            [60],
+            90,
+        ),
+        built_from(90, 75, emulated=60, code="meaning-changed"),
     ),
     "a retired target": (moved(BEFORE_VOLTA, [60], 90), built_from(90, 75, emulated=60)),
     "a family target": (moved(FAMILY, ["100f"], 100), built_from(100, "100f")),
@@ -170,6 +245,13 @@ SILENT = {
         nvcc("$wheels", gencode(75)), files={"k.cu": guarded(AMPERE_UP)}, options=Policy(std=17)
     ),
     "volatile memory, from an author who knew Volta": moved(LOCKSTEP, [60, 70], 90),
+    "stub: none, but a real second helper": moved(
+        kernel("f(x);", stubbed(HELPER, "atomicAdd(x, 1);")), [80], 75
+    ),
+    "the user's target for CMake": by_cmake(guarded(AMPERE_UP), 75, {"CUDAARCHS": "75"}),
+    "a barrier before each step": moved(
+        summing(f"for (int d = 32; d; d >>= 1) {{ __syncthreads(); {STEP} }}"), [61], 90
+    ),
     "a sum with barriers": chosen(
         LOCKSTEP.replace(
             "if (t < step) s[t] += s[t + step];", "{ s[t] += s[t + 1]; __syncthreads(); }"

@@ -14,7 +14,7 @@ from ninjafix.rules.dispatch import (
     host_asks_capability,
     is_chosen_at_run_time,
 )
-from ninjafix.rules.lost_code import Loss, losses
+from ninjafix.rules.lost_code import Loss, changed_results, losses
 from ninjafix.rules.old_scheduling import old_scheduling
 from ninjafix.rules.switch_toolkit import switch_toolkit
 from ninjafix.rules.target_moves import Move, target_moves
@@ -57,7 +57,9 @@ def _findings(moves: list[Move], lost: Losses, may_repair: bool) -> Findings:
 
 def _lost_code(move: Move, lost: Losses, may_repair: bool) -> Finding | None:
     idle = [loss for loss in lost[move] if loss.kernels]
-    if not idle:
+    # The host may make up for what a newer GPU's kernel leaves out, and must not do so twice.
+    is_partial = all(loss.is_partial and loss.reference == move.nearest for loss in idle)
+    if not idle or (is_partial and host_asks_capability(move)):
         return _lost_statements(move, lost[move][0], may_repair)
     built = move.probe.compiled(move.virtual).kernels or {}
     others_work = any_kernel_works(move, lost)
@@ -79,7 +81,13 @@ def _lost_code(move: Move, lost: Losses, may_repair: bool) -> Finding | None:
         f"compiled out for {move.virtual}, which a {format_capability(move.capability)} GPU gets."
     )
     wanted = [built, *(loss.effects for loss in idle)]
-    remedy = virtual_cure(move, candidates, wanted) if may_repair else None
+    partial = [loss for loss in idle if loss.is_partial]
+    whole = (
+        target
+        for target in candidates
+        if not any(changed_results(move, loss.reference, target) for loss in partial)
+    )
+    remedy = virtual_cure(move, whole, wanted) if may_repair else None
     if remedy:
         return Finding(CODE, message, remedy, first.line)
     if is_dispatched:
@@ -112,7 +120,7 @@ def _last_resort(move: Move, loss: Loss, lost: Losses, may_repair: bool) -> Reme
     return Manual(
         "Use a release of the project that supports this GPU, or give the kernel a branch for it. "
         "If the program never launches it there, name the GPU in the project's own targets "
-        "(its -gencode flags, or else TORCH_CUDA_ARCH_LIST)."
+        "(its -gencode flags, or else TORCH_CUDA_ARCH_LIST or CUDAARCHS)."
     )
 
 
