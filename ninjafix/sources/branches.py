@@ -34,6 +34,7 @@ class Gap(NamedTuple):
     lacks_statements: bool  # otherwise a constant or a whole function differs: nvcc must tell
     lacks_kernel: bool
     results: tuple[Place, ...]  # the lost lines that change a value, if nothing replaces them
+    only_redefined: bool  # functions have other definitions, which seem to be real fallbacks
 
 
 def own_lines(preprocessed: str, directory: str, own_files: Container[str]) -> Lines:
@@ -72,10 +73,11 @@ def gaps(reference: Lines, built: Lines) -> list[Gap]:
             lacks_statements = bool(_EXITS.search(new_code)) and not _HELPER.search(new_code)
         # A macro on one line can select a branch, as NV_IF_TARGET does.
         is_switched = bool(old.keys() & new.keys()) or _same_but_constants(old_code, new_code)
-        if lacks_kernel or lacks_statements or is_switched or is_redefined:
+        may_lack = lacks_kernel or lacks_statements or is_switched
+        if may_lack or is_redefined:
             results = _results(old, anchor, built, shared) if lacks_statements else ()
             line = quote_line(*(results[0] if results else next(iter(old or new))))
-            found.append(Gap(line, lacks_statements, lacks_kernel, results))
+            found.append(Gap(line, lacks_statements, lacks_kernel, results, not may_lack))
     return found
 
 

@@ -225,6 +225,10 @@ REPORTS = {
         chosen(LOCKSTEP, 90, gpu=("H100",)),
         built_from(90, 75, emulated=60, code="meaning-changed"),
     ),
+    "lockstep, with run's target and a helper for old GPUs": (
+        chosen(stubbed(HELPER, "atomicAdd(x, 1);") + LOCKSTEP, 90, gpu=("H100",)),
+        built_from(90, 75, emulated=60, code="meaning-changed"),
+    ),
     "lockstep that cannot be kept": (
         moved(LOCKSTEP + CUB, [60], 90),
         says(Manual, "Add __syncwarp()", "meaning-changed"),
