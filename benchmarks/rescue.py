@@ -30,7 +30,7 @@ from typing import NamedTuple, Sequence
 import torch
 from rescue_packages import GPU, PACKAGES, REQUIREMENTS, Package
 
-from ninjafix.model.catalogue import CATALOGUE
+from ninjafix.failures.common.catalogue import catalogue
 
 TOLERANCE = 1e-4
 TIMED_OUT = 124
@@ -39,7 +39,7 @@ INSTALL = (*PIP, "install", "--no-index", "--no-cache-dir", "--no-warn-conflicts
 NINJAFIX = (sys.executable, "-m", "ninjafix")
 # Packages write these themselves as they build.
 GENERATED = re.compile(r"_version\.py$|\.(egg|dist)-info/|PKG-INFO$")
-CODE = re.compile(rf"(?<![\w-])(?:{'|'.join(CATALOGUE)})(?=:|\s\s)")
+CODE = re.compile(rf"(?<![\w-])(?:{'|'.join(catalogue())})(?=:|\s\s)")
 
 
 class Outcome(NamedTuple):

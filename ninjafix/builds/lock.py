@@ -10,14 +10,19 @@ from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
 
 from ninjafix.model.advice import render
-from ninjafix.model.catalogue import break_lock
 from ninjafix.model.errors import LockError
+from ninjafix.model.remedies import Manual
 from ninjafix.system import lock_owners
 from ninjafix.system.files import TEMPORARY_SUFFIX, make_dirs, match_folder_owner, read_or_empty
 from ninjafix.system.platform import WINDOWS
 
 MARKER = b"ninjafix lock"
 FREE, HELD, STALE, UNKNOWN = "free", "held", "stale", "unknown"
+
+
+def break_lock(directory: str) -> Manual:
+    text = "Remove the lock once you are sure that no process, on any host, is building there."
+    return Manual(text, ("ninjafix", "fix", "--break-lock", directory))
 
 
 class LockStatus(NamedTuple):

@@ -29,7 +29,7 @@ _FAILURE = re.compile(
 Progress = Callable[[int, int, float], None]  # finished, total, seconds
 
 
-class Failure(NamedTuple):
+class FailedStep(NamedTuple):
     output: str  # the failed edge's output; empty for an error of ninja itself
     text: str
 
@@ -43,11 +43,11 @@ class Run(NamedTuple):
         return bool(_STATUS.search(self.text))
 
     @property
-    def failures(self) -> list[Failure]:
+    def failures(self) -> list[FailedStep]:
         found = [
-            Failure(m[2], f"{m[3]}FAILED: {m[1] or ''}\n") for m in _FAILURE.finditer(self.text)
+            FailedStep(m[2], f"{m[3]}FAILED: {m[1] or ''}\n") for m in _FAILURE.finditer(self.text)
         ]
-        return found or ([Failure("", self.text)] if self.status else [])
+        return found or ([FailedStep("", self.text)] if self.status else [])
 
 
 class Ninja(NamedTuple):
@@ -70,7 +70,7 @@ class Ninja(NamedTuple):
         manifest: Manifest,
         arguments: Sequence[str],
         progress: Progress,
-        should_stop: Callable[[list[Failure]], bool] = lambda failures: False,
+        should_stop: Callable[[list[FailedStep]], bool] = lambda failures: False,
         variables: Mapping[str, str] | None = None,
     ) -> Run:
         """After the first failure, `should_stop` is asked each time that ninja prints more."""
@@ -104,7 +104,7 @@ def _watch(
     read: Callable[[], str],
     progress: Progress,
     total: int,
-    should_stop: Callable[[list[Failure]], bool],
+    should_stop: Callable[[list[FailedStep]], bool],
 ) -> None:
     started, counts, text = time.monotonic(), ("0", str(total)), ""
     # ninja forwards the signal to its compilers, and waits for them.

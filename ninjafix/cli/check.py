@@ -31,7 +31,7 @@ def check(
     PATH is a build folder, a wheel, or a .so or .pyd file.
     """
     flags = [*(["--python", python] if python else []), *policy.as_arguments()]
-    downloads = Downloads(rerun=("ninjafix", "fix", "--download", *flags, *paths))
+    downloads = Downloads(started_as=("fix", *flags, *paths))
     checked = check_all(paths, python, Request(policy, packages=packages, downloads=downloads))
     done = reports.present(checked, as_json, only_changes=True)
     if not as_json:

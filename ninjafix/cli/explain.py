@@ -9,12 +9,12 @@ import textwrap
 import click
 
 from ninjafix.cli.output import echo, emit, json_option
-from ninjafix.logs.findings import remedy_for
-from ninjafix.logs.page import section
+from ninjafix.failures.common.catalogue import catalogue
+from ninjafix.failures.common.page import ANY_HOST, section
 from ninjafix.model.advice import render
-from ninjafix.model.catalogue import CATALOGUE
 from ninjafix.model.errors import NinjafixError
 from ninjafix.model.findings import Finding
+from ninjafix.model.remedies import InstallPackage, Retry
 from ninjafix.workflows.explain import Explanation, explain_log
 
 
@@ -59,7 +59,7 @@ def _read(log: str | None) -> Explanation:
 
 
 def _show(finding: Finding) -> None:
-    advice, command = render(finding.remedy, finding.shell)
+    advice, command = render(finding.remedy, finding.host)
     echo(finding.code, colour="red", bold=True)
     echo(_paragraph(finding.message))
     echo(f"    > {finding.evidence}")
@@ -77,8 +77,9 @@ def _show_report(report: dict[str, str]) -> None:
 
 
 def _as_json(finding: Finding) -> dict[str, object]:
-    advice = render(finding.remedy, finding.shell)
-    return {**finding.as_json(), "fix": " Run: ".join(filter(None, advice))}
+    fix = " Run: ".join(filter(None, render(finding.remedy, finding.host)))
+    repairs = finding.repairable or isinstance(finding.remedy, (Retry, InstallPackage))
+    return {**finding.as_json(), "fix": fix, "repairable": repairs}
 
 
 def _paragraph(text: str) -> str:
@@ -87,14 +88,13 @@ def _paragraph(text: str) -> str:
 
 
 def _describe(code: str, as_json: bool) -> None:
-    if code not in CATALOGUE:
-        near = difflib.get_close_matches(code, CATALOGUE, 1)
-        tip = f"Did you mean {near[0]}?" if near else f"The codes: {', '.join(CATALOGUE)}"
+    if code not in catalogue():
+        near = difflib.get_close_matches(code, catalogue(), 1)
+        tip = f"Did you mean {near[0]}?" if near else f"The codes: {', '.join(catalogue())}"
         raise NinjafixError(f"no finding has the code {code!r}", tip)
     if not as_json:
         echo(section(code))
         return
-    entry = CATALOGUE[code]
-    remedy = remedy_for(f"{entry.cure} {entry.wrong}".rstrip(), entry.command)
-    finding = _as_json(Finding(code, entry.summary, remedy))
-    emit({"findings": [{**finding, "examples": entry.examples}]})
+    failure = catalogue()[code]
+    finding = _as_json(Finding(code, failure.summary, failure.usual_remedy, host=ANY_HOST))
+    emit({"findings": [{**finding, "examples": failure.examples}]})

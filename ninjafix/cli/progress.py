@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 import time
+from itertools import dropwhile
 
 import click
 
@@ -58,13 +59,13 @@ class RunDisplay:
 def downloads_for(allowed: bool, python: str | None, command: str) -> Downloads:
     """Return the consent for this command. Without it, findings show how to add --download."""
     fetcher = Fetcher(lambda: find_python(python), lambda line: echo(line, err=True), _download_bar)
-    at = sys.argv.index(command) + 1 if command in sys.argv else 0
-    rerun = ("ninjafix", command, "--download", *sys.argv[at:]) if at else ()
-    return Downloads(fetcher.install) if allowed else Downloads(rerun=rerun)
+    started_as = tuple(dropwhile(lambda word: word != command, sys.argv))
+    return Downloads(fetcher.install if allowed else None, started_as)
 
 
 def _download_bar(name: str, received: int, size: int) -> None:
     if sys.stderr and sys.stderr.isatty() and size:
         filled = "#" * (30 * received // size)
         bar = f"{name} [{filled:<30}] {received // 10**6} of {size // 10**6} MB"
-        click.echo(_ERASE_LINE + bar * (size - received > 2 << 20), nl=False, err=True)
+        is_done = size - received <= 2 << 20
+        click.echo(_ERASE_LINE + ("" if is_done else bar), nl=False, err=True)

@@ -16,12 +16,13 @@ from ninjafix.intercept.commands import MAKE
 from ninjafix.intercept.launch import exit_with
 from ninjafix.intercept.session import Session
 from ninjafix.model.policy import Policy
+from ninjafix.repair.command_job import CommandJob
 from ninjafix.repair.engine import run_job
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.process import own_command
-from ninjafix.system.wrappers import RERUN, restore_locale_variable
+from ninjafix.system.wrappers import STARTED_AS, restore_locale_variable
 from ninjafix.toolchain.provide import COMPILER, TOOLKIT
-from ninjafix.workflows.run import CommandJob
+from ninjafix.workflows.run import UserCommand
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -54,24 +55,21 @@ def run(
         # sudo drops our variables, and its user cannot read our wrappers. So run inside it.
         ours = sys.argv[sys.argv.index("run") : len(sys.argv) - len(command)]
         os.execvp(sudo[0], [*sudo, *own_command(), *ours, *inner])
-    python, kind = (
-        python or commands.python_of(command),
-        commands.options_for(command, install, download),
-    )
+    python = python or commands.python_of(command)
+    kind = commands.options_for(command, install, download)
     downloads = downloads_for(download, python, "run")
-    os.environ[RERUN] = json.dumps(downloads.rerun)
+    os.environ[STARTED_AS] = json.dumps(downloads.started_as)
     # For a package, the setup.py hook downloads, once it knows what the project needs.
     is_needed = kind.install == MAKE or (download and not commands.install_kind(command))
-    session = Session(
-        policy, python, kind, downloads=downloads, fetch=[TOOLKIT, COMPILER] * is_needed
-    )
+    fetch = [TOOLKIT, COMPILER] if is_needed else []
+    session = Session(policy, python, kind, downloads=downloads, fetch=fetch)
     display = RunDisplay()
     for message in session.messages + session.clear_stale_locks():
         display.message(message)
     with tempfile.TemporaryDirectory(prefix="ninjafix-") as folder:
-        job = CommandJob(session, command, folder, display)
+        job = UserCommand(session, command, folder, display)
         try:
-            result = run_job(job, [], notify)
+            result = run_job(CommandJob(job), [], notify)
         except OSError as error:
             notify(f"cannot run {command[0]}: {error.strerror}")
             sys.exit(127 if isinstance(error, FileNotFoundError) else 126)

@@ -9,35 +9,27 @@ from typing import Any
 
 from ninjafix.cli import reports
 from ninjafix.cli.output import echo, notify
-from ninjafix.intercept.commands import MAKE
-from ninjafix.model.advice import shell_line
 from ninjafix.model.findings import Finding
-from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import EditCommands
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.repair.request import PackageReport, Report
 from ninjafix.system.text import plural
-from ninjafix.workflows.run import CommandJob
+from ninjafix.workflows.run import UserCommand
 
 _WHY_NO_BUILD = (
     " If you expected one: pip may have used a prebuilt wheel (add --no-cache-dir "
     "--force-reinstall --no-deps), or setup.py may skip its kernels when it sees no GPU."
 )
-_UNSEEN_COMPILER = (
-    "A compiler that is called by its full path is not detected. Call plain nvcc in scripts, give "
-    "make NVCC=nvcc, or delete a build folder in which CMake remembers the path."
-)
-
-
 _SOURCE_CODES = {
     "removed-api": ("restored", "removed API"),
     "missing-include": ("added", "missing include"),
 }
 
 
-def summarise(job: CommandJob, causes: list[Finding], verbose: bool) -> bool:
+def summarise(job: UserCommand, causes: list[Finding], verbose: bool) -> bool:
     """Return whether all that was built works. `causes` explain a failure outside any build."""
-    session, events, status = job.session, job.events, job.status
+    events = job.events
+    status = job.status
     shown = _summaries(job, verbose)
     if shown:
         echo(err=True)
@@ -57,7 +49,7 @@ def summarise(job: CommandJob, causes: list[Finding], verbose: bool) -> bool:
         notify(f"repaired {reports.count(repaired)}.")
     elif not (failed or status):
         _say_nothing_repaired(job, shown)
-    exports = session.exports_for_plain_use(events)
+    exports = job.session.exports_for_plain_use(events)
     if exports and not failed:
         notify(
             "without ninjafix, the command needs:\n" + "\n".join(f"  {each}" for each in exports)
@@ -69,32 +61,28 @@ def summarise(job: CommandJob, causes: list[Finding], verbose: bool) -> bool:
     return not failed
 
 
-def _say_nothing_repaired(job: CommandJob, shown: list[Report]) -> None:
+def _say_nothing_repaired(job: UserCommand, shown: list[Report]) -> None:
     if any(report.unverified and not report.verified for report in shown + job.packages):
         notify("nothing was repaired, and the result is not verified.")
     elif job.packages or job.events.manifests:
         builds = plural(len(job.events.manifests), "build")
         checked = reports.count(job.packages) if job.packages else builds
-        beyond = " beyond the settings above" * any(each.why for each in job.session.chosen)
+        has_settings = any(each.why for each in job.session.chosen)
+        beyond = " beyond the settings above" if has_settings else ""
         notify(f"checked {checked}; nothing needed repair{beyond}.")
     else:
         notify(f"no build was detected.{_WHY_NO_BUILD if job.may_repeat else ''}")
 
 
-def _explain_failure(job: CommandJob, causes: list[Finding]) -> None:
+def _explain_failure(job: UserCommand, causes: list[Finding]) -> None:
     if causes:
         notify("the command failed outside any detected build. The output shows:")
         reports.show_finding(causes[0], err=True)
-    elif job.session.install == MAKE:
-        notify(f"the command failed. {_UNSEEN_COMPILER}")
-    elif not job.session.install:
-        again = shell_line(
-            ["ninjafix", "run", *job.session.policy.as_arguments(), "--install", "--", *job.command]
-        )
-        notify(f"the command failed. If that was in a build outside ninja, run:\n  {again}")
+    else:
+        notify("the command failed, but no build that ninjafix saw did. Its own output says why.")
 
 
-def _summaries(job: CommandJob, verbose: bool) -> list[Report]:
+def _summaries(job: UserCommand, verbose: bool) -> list[Report]:
     """Merge the reports into one for each package, other build, and set of compiler calls."""
     groups: dict[object, list[Report]] = {}
     for folder, report in job.events.reports:
@@ -107,7 +95,8 @@ def _summaries(job: CommandJob, verbose: bool) -> list[Report]:
         ):
             key: object = folder or ((report.path, report.name) if report.generator else None)
             groups.setdefault(key, []).append(report)
-    packages, summaries = {canonical_name(report.name): report for report in job.packages}, []
+    packages = {canonical_name(report.name): report for report in job.packages}
+    summaries = []
     for key, group in groups.items():
         summary = _merged(group)
         if isinstance(key, str) and key in job.events.projects:
@@ -123,7 +112,8 @@ def _merged(group: list[Report]) -> Report:
     def joined(field: str) -> list[Any]:
         return list(dict.fromkeys(item for report in group for item in getattr(report, field)))
 
-    first, names = next((r for r in group if not r.ok), group[0]), {report.name for report in group}
+    first = next((r for r in group if not r.ok), group[0])
+    names = {report.name for report in group}
     lists: dict[str, Any] = {
         f: joined(f) for f in ("findings", "added", "removed", "unverified", "notes")
     }
@@ -150,7 +140,8 @@ def _for_package(
     )
     if installed:
         report.findings += installed.findings
-        report.path, report.version = installed.path, installed.version
+        report.path = installed.path
+        report.version = installed.version
         report.ok = report.ok and installed.ok
         report.notes += installed.notes
         if report.verified or not report.unverified:  # else it was built against another torch
@@ -165,15 +156,15 @@ def _brief(report: Report) -> Report:
     lines = []
     for code in dict.fromkeys(finding.code for finding in done):
         same = [finding for finding in done if finding.code == code]
-        shims = {pair for finding in same for pair in (finding.repair or Policy()).shims}
+        edits = (f.remedy for f in same if isinstance(f.remedy, EditCommands))
+        shims = {pair for each in edits for pair in each.policy.shims}
         if shims and code in _SOURCE_CODES:
             verb, noun = _SOURCE_CODES[code]
             files, kinds = (len(set(column)) for column in zip(*shims))
             lines.append(f"{code}  {verb} {plural(kinds, noun)} in {plural(files, 'file')}")
         else:
             more = len({finding.fix for finding in same}) - 1
-            lines.append(
-                f"{code}  {same[0].message} {same[0].fix}" + f" ({more} more)" * bool(more)
-            )
+            line = f"{code}  {same[0].message} {same[0].fix}"
+            lines.append(f"{line} ({more} more)" if more else line)
     rest = [finding for finding in report.findings if finding not in done]
     return replace(report, findings=rest, added=[], removed=[], repairs=lines)

@@ -64,7 +64,10 @@ def install(cuda: str | None, gcc: int | None, gpu: tuple[str, ...], python: str
         echo(f"Installed {remedy.what}." if is_new else f"{remedy.what} is already installed.")
     if not wanted:
         for left in provide_toolchain(machine, policy, False, [TOOLKIT, COMPILER]):
-            raise NinjafixError("ninjafix cannot download what this torch needs", str(render(left)))
+            raise NinjafixError(
+                "ninjafix cannot download what this torch needs",
+                str(render(left, machine.host(machine.torch))),
+            )
         _, toolkit, host, _ = choose_toolchain(machine, policy)
         tools = " and ".join(str(tool) for tool in (toolkit, host) if tool)
         echo(f"{machine.torch} can build with {tools}.")

@@ -19,7 +19,7 @@ from ninjafix.machine.machine import Downloads, Machine
 from ninjafix.packages.project import Project
 from ninjafix.repair.request import Report
 from ninjafix.system.text import decode, encode, printable
-from ninjafix.system.wrappers import EVENTS, PROJECT, RERUN
+from ninjafix.system.wrappers import EVENTS, PROJECT, STARTED_AS
 from ninjafix.toolchain.fetch import Fetcher
 
 
@@ -149,7 +149,7 @@ def wrapper_machine(settings: Settings, python: str | None = None) -> Machine:
         _send_progress(event)
 
     fetcher, started = Fetcher(lambda: machine.python, send_message, progress), time.monotonic()
-    rerun = tuple(json.loads(os.environ.get(RERUN, "[]")))
-    downloads = Downloads(fetcher.install if settings.options.download else None, rerun)
+    started_as = tuple(json.loads(os.environ.get(STARTED_AS, "[]")))
+    downloads = Downloads(fetcher.install if settings.options.download else None, started_as)
     machine: Machine = Machine(python or settings.python, settings.policy, True, downloads)
     return machine

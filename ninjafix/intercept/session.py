@@ -12,6 +12,7 @@ from ninjafix.builds import find
 from ninjafix.builds.build import Build
 from ninjafix.builds.lock import STALE, UNKNOWN, Lock
 from ninjafix.builds.ninja import choose_ninja
+from ninjafix.failures import torch_cannot_run
 from ninjafix.intercept.commands import MAKE, PACKAGE
 from ninjafix.intercept.interception import Interception
 from ninjafix.intercept.reporting import Events
@@ -26,7 +27,6 @@ from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import SetVariable
 from ninjafix.model.targets import cuda_targets, parse_arch
 from ninjafix.repair.plan import resolve_native
-from ninjafix.rules.checks.torch_cannot_run import check_gpus
 from ninjafix.system.files import read_or_empty
 from ninjafix.system.platform import CMD, WINDOWS
 from ninjafix.system.shell import quote
@@ -63,9 +63,10 @@ class Session:
             self.messages.append(f"setup.py is told that it has {', '.join(map(str, policy.gpus))}")
         self.variables = {variable.name: variable.value for variable in self.chosen}
         compiler_dirs = self.variables.pop("PATH", "").split(os.pathsep)
-        self.messages += map(str, map(render, missing))
-        if machine.torch and install != MAKE:
-            unsupported = check_gpus(machine, machine.torch, policy.gpus, named_by_user=True)
+        self.messages += [str(render(each, machine.host(machine.torch))) for each in missing]
+        if machine.torch and policy.gpus and install != MAKE:
+            host = machine.host(machine.torch, policy.gpus)
+            unsupported = torch_cannot_run.on_gpus(machine.torch, host, are_named=True)
             self.messages += [f"{finding.message} {finding.fix}" for finding in unsupported]
 
         self.path_has_ninja = bool(real_program("ninja"))

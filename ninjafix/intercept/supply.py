@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ninjafix.intercept.reporting import send_message
 from ninjafix.intercept.settings import RunOptions, Settings
+from ninjafix.machine.installers import installers_for
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
 from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
@@ -21,7 +22,6 @@ from ninjafix.packages.requirements import parse_requirements
 from ninjafix.system.files import user_dir
 from ninjafix.system.scratch import Scratch, scratch_space
 from ninjafix.system.wrappers import EVENTS, SUPPLIED
-from ninjafix.toolchain.install import installers_for
 
 
 def supply_for(

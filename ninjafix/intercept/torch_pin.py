@@ -9,9 +9,6 @@ from typing import NamedTuple, Sequence
 
 from ninjafix.intercept import commands
 from ninjafix.machine.python import Python
-from ninjafix.model.findings import Finding
-from ninjafix.model.policy import Policy
-from ninjafix.model.remedies import Manual
 from ninjafix.packages.distribution import installed
 from ninjafix.packages.install_request import InstallRequest
 from ninjafix.packages.requirements import public_version
@@ -58,16 +55,6 @@ def hold_for_uv(command: Sequence[str], python: Python, folder: str) -> Hold:
     has_option = any(re.match("-c|--constraint", word) for word in commands.inner_command(command))
     arguments = ("--constraint", file) if has_option and commands.is_installer(command) else ()
     return Hold(pin, {"UV_CONSTRAINT": " ".join([*own, file])}, arguments)
-
-
-def needs_another_torch(pin: str, command: Sequence[str], policy: Policy) -> Finding:
-    message = f"The install needs another torch, and ninjafix holds yours at {pin}. "
-    message += "Another one would break the extensions that are built for it."
-    cure = "To change torch, name the version that you want in the command. To keep it, "
-    cure += "install with --no-deps, and then the dependencies that you lack."
-    again = ("ninjafix", "run", *policy.as_arguments(), "--", *command, "--no-deps")
-    remedy = Manual(cure, again if commands.is_installer(command) else ())
-    return Finding("torch-api-mismatch", message, remedy)
 
 
 def as_list_entry(path: Path) -> str:

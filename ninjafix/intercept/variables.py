@@ -6,6 +6,7 @@ import os
 import re
 from typing import Iterator, NamedTuple
 
+from ninjafix.failures.kernels.target_moves import CHOSEN_FOR_CMAKE
 from ninjafix.intercept.commands import MAKE
 from ninjafix.machine.compilers import Compiler
 from ninjafix.machine.machine import Machine, nvcc_path
@@ -16,7 +17,6 @@ from ninjafix.model.errors import PolicyError
 from ninjafix.model.gpus import Gpu
 from ninjafix.model.policy import Policy
 from ninjafix.model.targets import Target, cuda_targets, parse_arch, sorted_targets
-from ninjafix.rules.target_moves import CHOSEN_FOR_CMAKE
 from ninjafix.system.resources import cores, has_jobserver, jobs_in_memory
 from ninjafix.toolchain.choose import choose_toolchain, too_new
 

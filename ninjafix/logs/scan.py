@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import re
 from itertools import islice
-from typing import Iterable, Iterator, NamedTuple
+from typing import Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
+from ninjafix.logs.clues import CLUES
 from ninjafix.logs.paste import cleaned
-from ninjafix.logs.signatures import SIGNATURES
-from ninjafix.logs.signatures.clues import CLUES
-from ninjafix.logs.signatures.signature import END, FAILURES, HARMLESS, Signature
+from ninjafix.logs.signature import END, HARMLESS, SIGNS, Signature
 from ninjafix.logs.templates import Match, template
-from ninjafix.logs.vocabulary import LIBRARIES, classify
 from ninjafix.logs.window import Window, windows
 from ninjafix.system.text import printable
 
@@ -20,6 +18,11 @@ _MOST_WORDS = 1000  # matches of one word in a window; more are slow and add not
 _WIDTH = 400  # of a line shown
 _BEFORE = 4000  # characters kept before a hit, and from the start of the log
 _PATHS = ("directory", "root", "script", "file")
+_LIBRARIES = (
+    r"cuda(?:rt(?:_static)?|devrt)?|cu(?:blas(?:Lt)?|rand|sparse|solver|fft|dnn|file|pti|tensor)"
+    r"|nv(?:rtc|ToolsExt|JitLink|idia-ml|jpeg)|nccl|c10(?:_cuda|_hip)?|amdhip64|stdc\+\+"
+    r"|torch(?:_cpu|_cuda|_hip|_python)?"
+)
 _LOCATION = re.compile(
     r"(?P<file>^(?:[A-Za-z]:[\\/]|/)[^:]{1,300}?|[^\s:'(]{1,300})"
     r"(?::(?P<line>\d+)(?::\d+)?|\((?P<row>\d+)(?:,\d+)?\)) ?: "
@@ -39,7 +42,18 @@ class Hit(NamedTuple):
 class Scan:
     """The matches in a log: `hits` in order, and `clues` by name."""
 
-    def __init__(self, chunks: Iterable[str]) -> None:
+    def __init__(
+        self,
+        chunks: Iterable[str],
+        signatures: Sequence[Signature],
+        classify: Callable[[str, Mapping[str, str]], str],
+    ) -> None:
+        """Of two signatures for the same words, the earlier wins.
+
+        `classify` gets a signature's code and facts, and returns the hit's code, or "" for none.
+        """
+        self._signatures = signatures
+        self._classify = classify
         self.hits: list[Hit] = []
         self.clues: dict[str, list[Hit]] = {}
         self._seen: dict[str, set[object]] = {}
@@ -55,14 +69,14 @@ class Scan:
 
     def _read(self, window: Window) -> None:
         claimed = bytearray(len(window.dense))
-        for signature in SIGNATURES:
+        for signature in self._signatures:
             anchor = template(signature.template).anchor
             if not window.find(anchor):
                 continue
             free = [at for at in window.find(anchor) if claimed.find(1, at, at + len(anchor)) < 0]
             for match in _matches(window, signature, free):
                 facts = _dense_facts(window, match)
-                code = classify(signature.code, facts)
+                code = self._classify(signature.code, facts)
                 if code and signature.claims:
                     claimed[match.start : match.end] = b"\1" * (match.end - match.start)
                 if code not in ("", HARMLESS) and match.anchor in window.owned:
@@ -82,13 +96,14 @@ class Scan:
         self, code: str, signature: Signature, window: Window, match: Match, facts: dict[str, str]
     ) -> None:
         seen = self._seen.setdefault(code, set())
-        wording = window.dense[match.end : match.end + 40] if code in FAILURES else ""
+        wording = window.dense[match.end : match.end + 40] if code in SIGNS else ""
         key = (signature, wording, *facts.values())
         if key not in seen and len(seen) < MOST:
             seen.add(key)
             hit = self._hit(code, signature, window, match, _line(window, match))
-            start, text = window.place(match.anchor), window.folded
-            before, after = text[max(start - _BEFORE, 0) : start], text[start : start + 2 * _WIDTH]
+            start = window.place(match.anchor)
+            before = window.folded[max(start - _BEFORE, 0) : start]
+            after = window.folded[start : start + 2 * _WIDTH]
             self.hits.append(hit._replace(before=before, after=after))
 
     def _hit(self, code: str, signature: Signature, window: Window, match: Match, line: str) -> Hit:
@@ -144,7 +159,7 @@ def _first_word(spaced: str) -> str:
     """Cut a value at its first space, unless joining the pieces gives a known name."""
     words = spaced.split()
     joined = ("".join(words[:count]) for count in range(min(len(words), 4), 1, -1))
-    known = rf"{LIBRARIES}|(?:compute_|sm_|gfx)\d{{2,3}}[af]?|\d\d"
+    known = rf"{_LIBRARIES}|(?:compute_|sm_|gfx)\d{{2,3}}[af]?|\d\d"
     return next((word for word in joined if re.fullmatch(known, word)), "".join(words[:1]))
 
 

@@ -57,8 +57,8 @@ def frames_in(text: str) -> list[Frame]:
 
 def binary_in(before: str, after: str) -> Frame | None:
     """Return the library that a loader's error is about. `after` starts inside the message."""
-    head, tail = squeeze(before)[-400:], squeeze(after)
-    found = list(_BINARY.finditer(head + tail))
+    head = squeeze(before)[-400:]
+    found = list(_BINARY.finditer(head + squeeze(after)))
     needing = [m for m in found if m[0].startswith("requiredby") and m.start() >= len(head)]
     named = [m for m in found if m.start() < len(head) + 30 and m.end() >= len(head) - 30]
     return next((Frame(_slashed(m[1])) for m in needing + named if re.search(r"[/\\]", m[1])), None)

@@ -14,7 +14,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Iterable, Iterator, Sequence
 
-from ninjafix.logs.signatures.signature import END
+from ninjafix.logs.signature import END
 
 REACH = 2048  # no match extends further than this from its literal part
 _BLOCK = 256

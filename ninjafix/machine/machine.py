@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import os
+import platform
+import sys
 from functools import cached_property
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import Callable, NamedTuple, Sequence
 
 from ninjafix.command.flags import program_name
 from ninjafix.machine.compilers import Compiler, compiler_dirs, find_compilers
 from ninjafix.machine.gpus import Driver, read_driver
+from ninjafix.machine.installers import installers_for
 from ninjafix.machine.msvc import Msvc, find_toolsets
 from ninjafix.machine.python import Python, find_python
 from ninjafix.machine.toolkits import Toolkit, find_nvccs, nvcc_in, resolve_nvcc
 from ninjafix.machine.torch import Torch
 from ninjafix.model.gpus import Gpu
+from ninjafix.model.host import Argv, Host, Work
 from ninjafix.model.policy import Policy
-from ninjafix.model.remedies import Argv, InstallToolchain
+from ninjafix.model.remedies import InstallToolchain
 from ninjafix.system.cache import clear_caches, memoize
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.process import which
@@ -26,7 +30,7 @@ class Downloads(NamedTuple):
     """Whether a missing toolchain may be downloaded."""
 
     install: Callable[[InstallToolchain], bool] | None = None  # returns False if it was there
-    rerun: Argv = ()  # without consent: the command that gives it
+    started_as: Argv = ()  # the arguments of the ninjafix command, which advice may add to
 
 
 class Machine:
@@ -89,6 +93,33 @@ class Machine:
         """Return the requested GPUs, or else the visible ones plus those saved for this build."""
         gpus = requested.gpus or (*(remembered.gpus if remembered else ()), *self.driver.gpus)
         return tuple({gpu.capability: gpu for gpu in gpus}.values())
+
+    def host(self, torch: Torch | None = None, gpus: Sequence[Gpu] = ()) -> Host:
+        """Describe it for advice about this torch, which need not be the active one."""
+        options = self.python_option
+        if self._policy.gpu:
+            options += ("--gpu", ",".join(self._policy.gpu))
+        has_rocm = os.path.exists("/dev/kfd") and os.path.isdir("/opt/rocm")
+        is_jetson = os.path.exists("/etc/nv_tegra_release")
+        is_arm = platform.machine().lower() in ("aarch64", "arm64")
+        systems = {"win32": "Windows", "darwin": "macOS"}
+        return Host(
+            system="Jetson" if is_jetson else systems.get(sys.platform, ""),
+            is_arm=is_arm,
+            python=self.python.version,
+            installers=installers_for(self.python_for(torch)),
+            torch=torch.release if torch else "",
+            gpus=tuple(gpus),
+            has_amd_gpu=not gpus and bool(has_rocm or self._policy.amd_gpus),
+            driver=self.driver.cuda or (),
+            options=options,
+            work=Work(
+                has_build=True,
+                is_underway=True,
+                arguments=self.downloads.started_as,
+                may_download=bool(self.downloads.install),
+            ),
+        )
 
     def loads_ptx(self, gpu: Gpu, toolkit: Toolkit | None) -> bool:
         """Whether the GPU's driver can load this toolkit's PTX. True if the driver is unknown."""

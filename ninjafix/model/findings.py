@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Iterable, Mapping, NamedTuple
 
 from ninjafix.model.advice import render
-from ninjafix.model.policy import Policy
+from ninjafix.model.host import Host
 from ninjafix.model.remedies import Automatic, Remedy
-from ninjafix.system.platform import SHELL
 
 
 class Finding(NamedTuple):
@@ -16,21 +15,16 @@ class Finding(NamedTuple):
     remedy: Remedy
     evidence: str = ""  # a line of a log or a source file
     advisory: bool = False  # a warning: the build can still succeed
-    shell: str = SHELL  # in which the remedy's command will be run
+    host: Host = Host()  # on which the remedy's command will be run
 
     @property
     def fix(self) -> str:
         """The remedy in words. Its command, if it has one, is the last line."""
-        return str(render(self.remedy, self.shell))
+        return str(render(self.remedy, self.host))
 
     @property
     def repairable(self) -> bool:
         return isinstance(self.remedy, Automatic)
-
-    @property
-    def repair(self) -> Policy | None:
-        """The remedy's edits, or None if it is not automatic. Kept for users of the API."""
-        return getattr(self.remedy, "policy", Policy()) if self.repairable else None
 
     @property
     def blocks(self) -> bool:

@@ -1,82 +1,66 @@
-"""What can be done about a finding, as data. `model.advice` turns a remedy into words."""
+"""What to do about a finding, as intent. `model.advice` makes a command of it for a host."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple, Tuple, Union, get_args
 
+from ninjafix.model.host import Argv
 from ninjafix.model.policy import Policy
-
-Argv = Tuple[str, ...]
 
 
 class Raw(str):
     """A word of a command that is shell syntax, such as `~/x` or `|`, and so is not quoted."""
 
 
-class Installers(NamedTuple):
-    """The programs that install software for this user. The defaults are for an unknown machine."""
+@dataclass(frozen=True)
+class Remedy:
+    description: str
 
-    python: str = "python"
-    conda: str | None = "conda"  # conda, mamba or micromamba
-    uv: str | None = None  # set if the environment is managed by uv, and so may have no pip
-    pip: str = ""  # a script that runs pip, for a Python that has none
 
-    @property
-    def pip_command(self) -> Argv:
-        return (self.python, self.pip) if self.pip else (self.python, "-m", "pip")
-
-    @property
-    def pip_install(self) -> Argv:
-        if self.uv:
-            return (self.uv, "pip", "install", "--python", self.python)
-        return (*self.pip_command, "install")
+class Automatic(Remedy):
+    """One that ninjafix carries out itself."""
 
 
 @dataclass(frozen=True)
-class EditCommands:
-    description: str
+class EditCommands(Automatic):
     policy: Policy
 
 
 @dataclass(frozen=True)
-class Rebuild:
-    description: str
+class Rebuild(Automatic):
     clean: bool = False  # delete the old outputs first
-    command: Argv = ()  # does the same by hand
 
 
-@dataclass(frozen=True)
-class ClearLock:
+class ClearLock(Automatic):
     pass
 
 
 @dataclass(frozen=True)
-class LimitJobs:
+class LimitJobs(Automatic):
     jobs: int
 
 
 @dataclass(frozen=True)
-class ReinstallPackage:
+class ReplacePackage(Automatic):
+    """Build it again from where it came, or take a release that fits."""
+
     name: str
-    from_source: bool  # rebuild this version; otherwise install a release that fits
-    options: Argv = ()  # that the ninjafix command needs, such as --python
 
 
 @dataclass(frozen=True)
-class SupplyRequirement:
+class SupplyRequirement(Automatic):
     """Install a build requirement into a temporary folder, for one run of an installer."""
 
     requirement: str
 
 
 @dataclass(frozen=True)
-class DisableIsolation:
+class DisableIsolation(Automatic):
     flag: str  # the installer's own
 
 
 @dataclass(frozen=True)
-class InstallToolchain:
+class InstallToolchain(Automatic):
     """Install packages from conda-forge into a private folder."""
 
     what: str
@@ -84,53 +68,63 @@ class InstallToolchain:
 
 
 @dataclass(frozen=True)
-class Manual:
-    """A step that the user must take."""
+class Manual(Remedy):
+    """A step that the user must take, perhaps with a command of another program."""
 
-    description: str
     command: Argv = ()
+    shell: str = ""  # if the command works in only one
 
 
 @dataclass(frozen=True)
-class RunNinjafix(Manual):
-    """For an error in a log: the ninjafix command that repairs it."""
+class RunAgain(Remedy):
+    """The user takes a step, and then starts the same work again."""
+
+    arguments: Argv = ()  # to add to the command
 
 
 @dataclass(frozen=True)
-class SetVariable:
-    description: str
+class Retry(Remedy):
+    """Let ninjafix take the work on, with these options."""
+
+    download: bool = False
+    gpu: bool = False
+    install: bool = False
+    from_start: bool = False  # the failure comes before there is a manifest to fix
+
+
+@dataclass(frozen=True)
+class SetVariable(Remedy):
+    """For the user's command if that is known, and otherwise for the shell."""
+
     name: str
     value: str
-    command: Argv = ()  # set it for this command only
     append: bool = False  # add the value to a list such as PATH
 
 
 @dataclass(frozen=True)
-class PipInstall:
-    description: str
-    arguments: Argv
-    installers: Installers
+class InstallPackage(Remedy):
+    """Install a package under `run`, which builds it against this torch and keeps that torch."""
+
+    source: Argv  # the installer's arguments
+    variables: tuple[tuple[str, str], ...] = ()
+    afresh: bool = False  # it is installed, so build it again and leave its dependencies alone
 
 
 @dataclass(frozen=True)
-class CondaInstall:
-    description: str
+class PipInstall(Remedy):
+    arguments: Argv
+
+
+@dataclass(frozen=True)
+class CondaInstall(Remedy):
     packages: Argv
-    installers: Installers
     prefix: str = ""  # of the environment; by default the active one
     create: bool = False
     channel: str = "conda-forge"
 
 
-AutomaticRemedy = Union[
-    EditCommands,
-    Rebuild,
-    ClearLock,
-    LimitJobs,
-    ReinstallPackage,
-    SupplyRequirement,
-    DisableIsolation,
-    InstallToolchain,
-]
-Remedy = Union[AutomaticRemedy, Manual, SetVariable, PipInstall, CondaInstall]
-Automatic = (*get_args(AutomaticRemedy), RunNinjafix)
+@dataclass(frozen=True)
+class OtherPython(Remedy):
+    """Create an environment with another version of Python."""
+
+    version: str

@@ -10,7 +10,7 @@ import shlex
 from typing import NoReturn, Sequence
 
 from ninjafix.machine.python import Python
-from ninjafix.model.remedies import Argv
+from ninjafix.model.host import Argv
 from ninjafix.packages.distribution import requirement_name
 from ninjafix.packages.requirements import allows, parse_requirements
 from ninjafix.system.files import read_or_empty

@@ -17,7 +17,7 @@ from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 from ninjafix.machine.python import Python
 from ninjafix.model.advice import shell_line
 from ninjafix.model.errors import DownloadError, PackageError
-from ninjafix.model.remedies import Argv, Installers
+from ninjafix.model.host import Argv, Installers
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.requirements import as_version, public_version
 from ninjafix.system.process import Output, run_program, which

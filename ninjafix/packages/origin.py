@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ninjafix.machine.python import Python
 from ninjafix.machine.torch import Torch
-from ninjafix.model.remedies import Argv
+from ninjafix.model.host import Argv
 from ninjafix.model.versions import format_version, torch_named_in
 from ninjafix.packages.build_record import record_of
 from ninjafix.packages.distribution import Distribution

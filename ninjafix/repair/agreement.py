@@ -13,12 +13,12 @@ from typing import Iterator, NamedTuple, Sequence
 from ninjafix.builds.compiled import Compiled, Ledger
 from ninjafix.command.call import Call
 from ninjafix.command.flags import NVCC
+from ninjafix.failures.common.build_context import BuildContext
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.toolkits import Toolkit, cuda_version_in
 from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
-from ninjafix.rules.context import BuildContext
 from ninjafix.sources.includes import Unit
 from ninjafix.sources.standard_tests import standard_test
 

@@ -11,24 +11,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
-from ninjafix.builds.ninja import Failure
+from ninjafix.builds.ninja import FailedStep
 from ninjafix.builds.status import REPAIRED, UNTOUCHED
 from ninjafix.builds.store import digest
 from ninjafix.command.call import Call, Command
 from ninjafix.command.flags import INPUT
 from ninjafix.command.torch_dir import torch_dir_in
 from ninjafix.command.words import Edit, Words, apply_edits
+from ninjafix.failures.common.build_context import BuildContext
 from ninjafix.machine.machine import Machine
 from ninjafix.model.findings import Finding, merged
+from ninjafix.model.host import Host
 from ninjafix.model.policy import Policy
 from ninjafix.repair import failure
 from ninjafix.repair.diagnose import diagnose
 from ninjafix.repair.engine import Attempt, Outcome, Result, as_errors, run_job, wrong_results
 from ninjafix.repair.plan import flags_changed, replacements, resolve_native
 from ninjafix.repair.request import Report
-from ninjafix.repair.verify import Verification, verify
-from ninjafix.rules.context import BuildContext
-from ninjafix.rules.warnings import warnings
+from ninjafix.repair.verification import Verification
+from ninjafix.repair.verify import verify
+from ninjafix.repair.warnings import warnings
 from ninjafix.system.files import read_or_empty, user_dir, write_file
 from ninjafix.system.text import decode, encode
 from ninjafix.system.wrappers import BYPASS
@@ -63,14 +65,17 @@ class CompilerJob:
             # A compiler that the kernel killed prints nothing itself.
             killed = "Killed\n" if process.returncode == -9 else ""
             text = f"{decode(process.stderr + process.stdout)}{killed}FAILED: \n"
-            return Attempt([Failure(self.output, text)], Verification())
+            return Attempt([FailedStep(self.output, text)], Verification())
         binaries = [self.context.directory / self.output]
         if self.call.links and self.is_extension:
             return Attempt([], verify(self.context, binaries, binaries, must_load=True))
         problems = verify(self.context, binaries, [], False).findings if self.call.links else []
         return Attempt([], Verification(findings=problems))
 
-    def examine(self, failures: list[Failure]) -> list[Finding]:
+    def host(self) -> Host:
+        return self.context.host
+
+    def examine(self, failures: list[FailedStep]) -> list[Finding]:
         self.context, findings = diagnose(self.context, failure.errors_in(failures))
         return findings
 

@@ -1,17 +1,18 @@
-"""Runs the rules, and applies their remedies, until no rule has a new one."""
+"""Looks for each failure in a build, and applies the remedies, until none is new."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from typing import Sequence
 
+from ninjafix.failures.arch_dropped import changed_kernels
+from ninjafix.failures.common.build_context import BuildContext, Error
+from ninjafix.failures.common.catalogue import catalogue
+from ninjafix.failures.common.failure import Stage
 from ninjafix.model.findings import Finding, Symptom, merged
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import EditCommands, InstallToolchain, Manual, Remedy
 from ninjafix.repair.execute import execute
-from ninjafix.rules.checks.arch_dropped import changed_kernels
-from ninjafix.rules.context import BuildContext, Error
-from ninjafix.rules.rule import Stage, all_rules
 
 MAX_REMEDIES = 40
 
@@ -51,11 +52,13 @@ def _run_rules(context: BuildContext, may_apply: bool) -> tuple[BuildContext, li
     """Stop at the first rule that changes the context, since later rules must see the change."""
     unresolved: list[Finding] = []
     tried = (EditCommands, InstallToolchain) if context.machine.building else (EditCommands,)
-    for each in all_rules():
-        if context.state.is_built and not each.when_built:
+    for each in sorted(catalogue().values(), key=lambda each: (each.stage, each.code)):
+        if not each.in_build or (context.state.is_built and not each.when_built):
             continue
-        changed, applied = context, []
-        for finding in each.check(context):
+        changed = context
+        applied = []
+        for found in each.in_build(context):
+            finding = found if found.repairable else found._replace(host=context.host)
             option = _conflicting_option(finding.remedy, context.requested)
             if option:
                 text = f"{finding.fix} ninjafix does that if you leave out --{option}."

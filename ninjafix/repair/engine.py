@@ -5,34 +5,22 @@ from __future__ import annotations
 from enum import Enum
 from typing import Callable, Iterable, NamedTuple, Protocol
 
-from ninjafix.builds.ninja import Failure
+from ninjafix.builds.ninja import FailedStep
+from ninjafix.failures.common.catalogue import catalogue
 from ninjafix.model.findings import Finding, merged
+from ninjafix.model.host import Host
 from ninjafix.repair import failure
-from ninjafix.repair.verify import Verification
+from ninjafix.repair.verification import Verification
 
 MAX_ATTEMPTS = 8
 
-# These only predict that a build fails, so one that succeeds disproves them.
-_PREDICTIONS = frozenset(
-    (
-        *("arch-unsupported", "file-in-use", "flag-unsupported", "glibc-clash", "header-missing"),
-        *("hidden-symbol", "host-compiler-clash", "host-compiler-unfit", "library-missing"),
-        *("libstdcxx-old", "missing-include", "msvc-missing", "name-collision", "ninja-missing"),
-        *("ninja-never-ran", "nvcc-missing", "out-of-memory", "python-headers-missing"),
-        *("removed-api", "slow-build", "source-missing", "source-unportable", "stale-lock"),
-        *("std-mixed", "std-too-low", "std-unsupported", "toolkit-broken", "torch-api-mismatch"),
-    )
-)
-# Verification decides these from the binary. The program may not use that GPU.
-_LACKS_GPU_CODE = ("arch-cannot-run", "torch-cannot-run")
 # These may show only once a retry makes the source compile, and that retry does not cure them.
 _OF_SOURCES = ("arch-dropped", "meaning-changed")
 
 
 def wrong_results(findings: Iterable[Finding]) -> list[Finding]:
     """Return the findings that say that a binary would be wrong, even if it builds and loads."""
-    harmless = {*_PREDICTIONS, *_LACKS_GPU_CODE}
-    return [finding for finding in findings if finding.blocks and finding.code not in harmless]
+    return [f for f in findings if f.blocks and catalogue()[f.code].is_wrong_result]
 
 
 def as_errors(findings: Iterable[Finding]) -> str:
@@ -43,13 +31,13 @@ def as_errors(findings: Iterable[Finding]) -> str:
 class Attempt(NamedTuple):
     """One run of a job."""
 
-    build_errors: list[Failure]
+    build_errors: list[FailedStep]
     verification: Verification
 
     @property
-    def failures(self) -> list[Failure]:
+    def failures(self) -> list[FailedStep]:
         load_error = self.verification.load_error
-        return [Failure("", load_error)] if load_error else self.build_errors
+        return [FailedStep("", load_error)] if load_error else self.build_errors
 
 
 class Job(Protocol):
@@ -58,8 +46,10 @@ class Job(Protocol):
     def run(self) -> Attempt:
         """Build with all remedies so far, and verify the result."""
 
-    def examine(self, failures: list[Failure]) -> list[Finding]:
+    def examine(self, failures: list[FailedStep]) -> list[Finding]:
         """Return the findings for these errors, and apply their remedies to the next run."""
+
+    def host(self) -> Host: ...
 
 
 class Outcome(Enum):
@@ -98,7 +88,7 @@ def run_job(job: Job, predicted: list[Finding], notify: Callable[[str], None]) -
         notify(f"trying again. {' '.join(f'{finding.message} {finding.fix}' for finding in new)}")
         # The new remedies may also cure errors that had no remedy of their own.
         findings = [f for f in findings if not f.blocks or f in predicted or f.code in _OF_SOURCES]
-    problems = attempt.verification.findings + failure.causes(attempt.failures, findings)
+    problems = attempt.verification.findings + failure.causes(attempt.failures, findings, job.host)
     problems = problems or wrong_results(f for f in findings if f.code in _OF_SOURCES)
     outcome = Outcome.UNUSABLE if problems else Outcome.SUCCEEDED
     return Result(Outcome.FAILED if attempt.build_errors else outcome, problems, findings, attempt)

@@ -16,11 +16,11 @@ from ninjafix.builds.ninja import environment_ninja
 from ninjafix.builds.status import OUTDATED, REPAIRED, REWRITTEN, status_of
 from ninjafix.command.call import Command
 from ninjafix.command.gencode import targets_of
+from ninjafix.failures.common.directory_state import DirectoryState
 from ninjafix.machine.machine import Machine
 from ninjafix.model.policy import Policy
 from ninjafix.model.targets import sorted_targets
 from ninjafix.repair.request import Report, Request
-from ninjafix.rules.directory_state import DirectoryState
 from ninjafix.system.files import is_in_use
 from ninjafix.system.wrappers import real_program
 

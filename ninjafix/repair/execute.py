@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from ninjafix.failures.common.build_context import BuildContext
 from ninjafix.model.remedies import EditCommands, InstallToolchain, LimitJobs, Rebuild, Remedy
-from ninjafix.rules.context import BuildContext
 
 
 def execute(remedy: Remedy, context: BuildContext) -> BuildContext:

@@ -6,61 +6,71 @@ import contextlib
 import re
 import tempfile
 from pathlib import Path
-from typing import Sequence
+from typing import Callable, Sequence
 
-from ninjafix import logs
 from ninjafix.builds import index
-from ninjafix.builds.ninja import Failure
-from ninjafix.logs.hints import hint
-from ninjafix.model.advice import render
+from ninjafix.builds.ninja import FailedStep
+from ninjafix.failures import unrecognised
+from ninjafix.failures.common.build_context import Error
+from ninjafix.failures.common.explain import explain
+from ninjafix.failures.common.recognise import Errors
+from ninjafix.logs.paste import CHUNK
 from ninjafix.model.findings import Finding, Symptom
-from ninjafix.model.remedies import CondaInstall, Manual, PipInstall
+from ninjafix.model.host import Host
+from ninjafix.model.remedies import Manual
 from ninjafix.repair.request import Report
-from ninjafix.rules.context import Error
 from ninjafix.system.files import user_dir, write_file
 from ninjafix.system.text import decode, encode, without_passwords
 
-_UNDEFINED_SYMBOL = Finding(
-    "stale-binary",
-    "The binary needs a symbol that neither it nor its libraries define.",
-    Manual("If a clean build does not help, a source file or library is missing from the link."),
-)
+
+def errors_of(text: str) -> Errors:
+    return Errors(text[at : at + CHUNK] for at in range(0, len(text), CHUNK))
 
 
-def errors_in(failures: Sequence[Failure]) -> list[Error]:
-    unknown = [Symptom("unrecognised", "", {})]
-    return [Error(f.output, s) for f in failures for s in logs.symptoms(f.text) or unknown]
+def errors_in(failures: Sequence[FailedStep]) -> list[Error]:
+    found = []
+    for failure in failures:
+        hits = errors_of(failure.text).causes()
+        symptoms = [Symptom(hit.code, hit.line, hit.facts) for hit in hits]
+        for symptom in symptoms or [Symptom("unrecognised", "", {})]:
+            found.append(Error(failure.output, symptom))
+    return found
 
 
-def causes(failures: Sequence[Failure], findings: Sequence[Finding]) -> list[Finding]:
+def causes(
+    failures: Sequence[FailedStep], findings: Sequence[Finding], host: Callable[[], Host]
+) -> list[Finding]:
     """Return why the build stopped: findings with no automatic remedy, or the log's errors."""
-    # A successful build disproves the rules' predictions, except torch-cannot-run.
-    blocking = [f for f in findings if f.blocks and (failures or f.code == "torch-cannot-run")]
-    first = next(filter(None, (logs.first_error(failure.text) for failure in failures)), "")
-    symptoms = [error.symptom for error in errors_in(failures) if error.symptom.line]
+    if not failures:  # which disproves every prediction but this one
+        return [f for f in findings if f.blocks and f.code == "torch-cannot-run"]
+    text = "\n".join(failure.text for failure in failures)
+    errors = errors_of(text)
+    first = errors.first_line()
+    blocking = [finding for finding in findings if finding.blocks]
     if blocking:
-        lines = [f.evidence or _line_for(f, symptoms) or first for f in blocking]
-        return [finding._replace(evidence=line) for finding, line in zip(blocking, lines)]
-    known = logs.findings_in("\n".join(failure.text for failure in failures)) if failures else []
-    if known or not failures:
-        return list(map(_after_attempt, known))
-    first = first or failures[0].text.strip().partition("\n")[0]
+        symptoms = [error.symptom for error in errors_in(failures) if error.symptom.line]
+        return [
+            f._replace(evidence=f.evidence or _line_for(f, symptoms) or first) for f in blocking
+        ]
+    known = explain(errors, host())
+    if errors.causes():
+        return known
+    first = first or text.strip().partition("\n")[0]
     # uv prints the reason on the next line.
-    reason = re.search(rf"{re.escape(first)}\s+(?:cause|Caused by)(: .*)", failures[0].text)
+    reason = re.search(rf"{re.escape(first)}\s+(?:cause|Caused by)(: .*)", text)
     first += reason[1] if reason else ""
+    if known and known[0].code == "unrecognised" and known[0].remedy != unrecognised.FAILURE.cure:
+        return [known[0]._replace(evidence=first)]
     what = "binary does not load," if first.startswith("ImportError") else "build fails"
     message = f"The {what} with an error that ninjafix cannot repair."
-    remedy = Manual(hint(first) or "Fix this error, then run the same command again.")
-    return [Finding("unrecognised", message, remedy, first)]
-
-
-def _after_attempt(finding: Finding) -> Finding:
-    """Keep the advice of `explain`, but not a command that would only repeat this attempt."""
-    if finding.code == _UNDEFINED_SYMBOL.code:
-        return _UNDEFINED_SYMBOL._replace(evidence=finding.evidence)
-    if isinstance(finding.remedy, (PipInstall, CondaInstall)):
-        return finding
-    return finding._replace(remedy=Manual(render(finding.remedy).text))
+    return [
+        Finding(
+            "unrecognised",
+            message,
+            Manual("Fix this error, then run the same command again."),
+            first,
+        )
+    ]
 
 
 def _line_for(finding: Finding, symptoms: Sequence[Symptom]) -> str:

@@ -8,13 +8,14 @@ import os
 from ninjafix.builds.graph import OTHER, TORCH_JIT
 from ninjafix.builds.inputs import all_inputs, fingerprints
 from ninjafix.builds.journal import Transaction
-from ninjafix.builds.ninja import Failure, Run, choose_ninja
+from ninjafix.builds.ninja import FailedStep, Run, choose_ninja
 from ninjafix.builds.records import Built
 from ninjafix.builds.seal import seal, unseal
 from ninjafix.builds.watch import Watch
 from ninjafix.manifest.ninja_log import NINJA_FILES, NinjaLog
 from ninjafix.model.errors import InUseError
 from ninjafix.model.findings import Finding
+from ninjafix.model.host import Host
 from ninjafix.model.remedies import Manual
 from ninjafix.repair.apply import apply
 from ninjafix.repair.engine import Attempt
@@ -22,7 +23,8 @@ from ninjafix.repair.failure import errors_in
 from ninjafix.repair.plan import Plan
 from ninjafix.repair.request import Request
 from ninjafix.repair.sealable import guards_for, why_not_sealable
-from ninjafix.repair.verify import Verification, loader, verify
+from ninjafix.repair.verification import Verification
+from ninjafix.repair.verify import loader, verify
 from ninjafix.system.files import is_in_use, read_or_empty
 from ninjafix.system.process import Communicate
 from ninjafix.system.resources import default_jobs, has_jobserver
@@ -48,7 +50,7 @@ class ManifestJob:
         self.ninja = choose_ninja(request.ninja, plan.build.torch, log_version)
         self.runs: list[Run] = []
         self._cleaned = False
-        self._foreseen: tuple[list[Failure], Plan] = [], plan  # errors so far, and their repair
+        self._foreseen: tuple[list[FailedStep], Plan] = [], plan  # errors so far, and their repair
 
     def run(self) -> Attempt:
         # Import torch while ninja builds. Not on a retry, when memory may be short.
@@ -67,7 +69,10 @@ class ManifestJob:
         verification.findings += self.plan.wrong_results
         return Attempt([], verification)
 
-    def examine(self, failures: list[Failure]) -> list[Finding]:
+    def host(self) -> Host:
+        return self.plan.context.host
+
+    def examine(self, failures: list[FailedStep]) -> list[Finding]:
         if not self.request.automatic:
             return []
         self.plan = self.plan.diagnosed(errors_in(failures))
@@ -126,7 +131,7 @@ class ManifestJob:
         self.change.store.match_folder_owner([*graph.outputs, *depfiles, *logs])
         return self.runs[-1]
 
-    def _is_doomed(self, failures: list[Failure]) -> bool:
+    def _is_doomed(self, failures: list[FailedStep]) -> bool:
         """Whether the remedies for these errors change every compile that is still to finish."""
         if not self.request.automatic:
             return False

@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, NamedTuple
 
+from ninjafix.failures import build_dep_missing
+from ninjafix.failures.common.package_context import PackageContext
 from ninjafix.model.errors import DownloadError, UnfitError
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import Manual
@@ -31,8 +33,7 @@ from ninjafix.packages.swap import (
 from ninjafix.repair.examine_package import Environment, examine_package, stops_it
 from ninjafix.repair.source_build import BuildFailed, Intercept, SourceBuild, compiled_modules
 from ninjafix.repair.verification import Verification
-from ninjafix.repair.verify_package import absent_module, verify_package
-from ninjafix.rules.package_context import PackageContext
+from ninjafix.repair.verify_package import verify_package
 from ninjafix.system.cache import clear_caches
 
 _OTHER_FILES = Manual("Other files would help.")
@@ -204,7 +205,8 @@ class PackageJob:
         for problem in examine_package(context):
             if problem.remedy == _OTHER_FILES:
                 raise UnfitError(problem.message)
-        torch, had_targets = self.machine.torch, any(compiled_modules(self.package).values())
+        torch = self.machine.torch
+        had_targets = any(compiled_modules(self.package).values())
         if had_targets and torch and torch.cuda and context.loadable and not context.has_gpu_code:
             raise UnfitError("it has no GPU code, although the old one had.")
         return context
@@ -224,7 +226,7 @@ class PackageJob:
         if result.absent_module and self._is_other_version(wheel):
             raise UnfitError(f"it imports {result.absent_module}, which it does not declare.")
         if result.absent_module:
-            left_to_do.append(absent_module(context, result.absent_module))
+            left_to_do.append(build_dep_missing.at_import(context, result.absent_module))
         return Replacement(candidate, context.package, dependencies, result, left_to_do)
 
     def _is_other_version(self, wheel: Distribution) -> bool:

@@ -14,6 +14,7 @@ from ninjafix.builds.store import SHIM_FOLDER
 from ninjafix.command.gencode import targets_of
 from ninjafix.command.words import Edit
 from ninjafix.edit.editor import Editor
+from ninjafix.failures.common.build_context import BuildContext, Error
 from ninjafix.machine.machine import Machine
 from ninjafix.manifest.graph import Edge
 from ninjafix.manifest.splice import splice
@@ -26,8 +27,7 @@ from ninjafix.repair.diagnose import diagnose, kernel_findings
 from ninjafix.repair.engine import wrong_results
 from ninjafix.repair.examine import read_state
 from ninjafix.repair.request import Report, Request
-from ninjafix.rules.context import BuildContext, Error
-from ninjafix.rules.warnings import warnings
+from ninjafix.repair.warnings import warnings
 from ninjafix.system.resources import default_jobs
 
 _COMMANDS_WARNED_ABOUT = 300  # reading the sources of a huge manifest would take minutes

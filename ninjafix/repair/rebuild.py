@@ -15,7 +15,7 @@ from ninjafix.manifest.syntax import ANSI_TEXT
 from ninjafix.model.advice import render
 from ninjafix.model.findings import merged
 from ninjafix.model.policy import Policy
-from ninjafix.model.remedies import Manual, Rebuild, SetVariable
+from ninjafix.model.remedies import Manual, SetVariable
 from ninjafix.repair import failure
 from ninjafix.repair.apply import locked_build, recover_if_interrupted
 from ninjafix.repair.engine import Outcome, Result, as_errors, run_job
@@ -23,7 +23,7 @@ from ninjafix.repair.examine import describe_build
 from ninjafix.repair.manifest_job import ManifestJob, verify_build
 from ninjafix.repair.plan import Plan
 from ninjafix.repair.request import Report, Request
-from ninjafix.repair.verify import Verification
+from ninjafix.repair.verification import Verification
 from ninjafix.system.text import encode
 from ninjafix.system.wrappers import real_program
 
@@ -121,12 +121,9 @@ def _build(job: ManifestJob, finish: Finish) -> Report:
         notify(f"building, with repairs for {', '.join(codes)}")
     _suggest_fast(job)
     result = run_job(job, job.plan.findings, notify)
-    plan, checked = job.plan, result.attempt.verification
-    findings = [
-        f._replace(remedy=replace(f.remedy, command=())) if isinstance(f.remedy, Rebuild) else f
-        for f in result.reported  # the rebuild has been done, so its command is not shown
-    ]
-    report = plan.describe(describe_build(plan.build, "", plan.edited), findings)
+    plan = job.plan
+    checked = result.attempt.verification
+    report = plan.describe(describe_build(plan.build, "", plan.edited), result.reported)
     report.ok, report.output = result.outcome is Outcome.SUCCEEDED, job.runs[-1].text
     report.verified, report.unverified = checked.verified, checked.unverified
     if not report.ok:

@@ -6,8 +6,9 @@ import os
 import shutil
 from typing import Callable, ContextManager, NamedTuple
 
-from ninjafix.builds.ninja import Failure
+from ninjafix.builds.ninja import FailedStep
 from ninjafix.machine.binaries import read_binary
+from ninjafix.machine.machine import Machine
 from ninjafix.machine.releases import release_of
 from ninjafix.model.errors import UnfitError
 from ninjafix.model.findings import Finding
@@ -124,14 +125,14 @@ class SourceBuild:
         shutil.rmtree(folder, ignore_errors=True)
         self.machine.look_again()  # a toolkit may have been downloaded
         if not wheel:
-            causes = intercepted.problems or _causes(output)
+            causes = intercepted.problems or _causes(output, self.machine)
             raise BuildFailed([_without(str(folder), cause) for cause in causes[:1]])
         drop_prefix(wheel, folder)
         return wheel
 
 
-def _causes(output: Output) -> list[Finding]:
-    found = failure.causes([Failure("", output.text)], [])
+def _causes(output: Output, machine: Machine) -> list[Finding]:
+    found = failure.causes([FailedStep("", output.text)], [], lambda: machine.host(machine.torch))
     return [cause._replace(evidence=cause.evidence or error_in(output)) for cause in found]
 
 

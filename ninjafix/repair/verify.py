@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import ContextManager, Sequence
 
+from ninjafix.failures.common.build_context import BuildContext
 from ninjafix.machine.binaries import defined_symbols, read_binary
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import Manual
@@ -14,7 +15,6 @@ from ninjafix.model.targets import amd_runs, format_targets, sorted_targets
 from ninjafix.repair.prove_gpu_code import prove_gpu_code
 from ninjafix.repair.prove_import import Task, importer, prove_import
 from ninjafix.repair.verification import Verification
-from ninjafix.rules.context import BuildContext
 from ninjafix.system.process import Communicate
 
 __all__ = ["Verification", "loader", "verify"]

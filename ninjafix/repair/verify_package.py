@@ -5,16 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Mapping, Sequence
 
+from ninjafix.failures.common.package_context import PackageContext
 from ninjafix.machine.binaries import defined_symbols
 from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual, PipInstall, Remedy
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.repair.prove_gpu_code import prove_gpu_code
 from ninjafix.repair.prove_import import Task, importer, prove_import
 from ninjafix.repair.verification import Verification
-from ninjafix.rules.package_context import PackageContext
-from ninjafix.toolchain.install import installers_for
 
 _NOT_THE_PACKAGE = ("test", "tests", "docs", "examples", "benchmarks", "scripts", "tools")
 
@@ -100,12 +97,3 @@ def _may_need_its_package(context: PackageContext, error: str) -> bool:
     if symbol:
         return any(symbol in defined_symbols(path) for path in context.package.binaries)
     return "cannot open shared object" in error or "Could not find module" in error
-
-
-def absent_module(context: PackageContext, module: str) -> Finding:
-    message = f"{context.package.name} also imports {module}, which is not installed."
-    remedy: Remedy = Manual("Install the package that provides it.")
-    if module in BUILD_REQUIREMENTS:
-        using = installers_for(context.machine.python.executable)
-        remedy = PipInstall("Install it:", (BUILD_REQUIREMENTS[module],), using)
-    return Finding("build-dep-missing", message, remedy, advisory=True)

@@ -9,7 +9,7 @@ from ninjafix.system.platform import EXE, WINDOWS
 MARK = "# ninjafix "  # starts the second line of each wrapper script
 BYPASS = "NINJAFIX_INSIDE"  # set for our own subprocesses: wrappers then run the real program
 EVENTS = "NINJAFIX_EVENTS"  # the folder in which wrappers report to `run`
-RERUN = "NINJAFIX_RERUN"  # the user's command with --download added, as JSON
+STARTED_AS = "NINJAFIX_STARTED_AS"  # the arguments of the ninjafix command, as JSON
 INDEX_OPTIONS = "NINJAFIX_INDEX_OPTIONS"  # the installer's, as JSON: no file may hold a password
 PROJECT = "NINJAFIX_PROJECT"  # the source folder of the package that is being built
 FORCE_BUILD = "NINJAFIX_FORCE_BUILD"  # setup.py must compile, and reuse nothing

@@ -10,11 +10,13 @@ import sys
 from pathlib import Path
 from typing import Callable, NamedTuple
 
+from ninjafix.machine.installers import installers_for
 from ninjafix.machine.private import private_prefixes, store
 from ninjafix.machine.python import Python, find_python
 from ninjafix.model.advice import conda_command
 from ninjafix.model.errors import DownloadError, NinjafixError, PackageError
-from ninjafix.model.remedies import Argv, CondaInstall, Installers, InstallToolchain
+from ninjafix.model.host import Argv
+from ninjafix.model.remedies import CondaInstall, InstallToolchain
 from ninjafix.model.versions import parse_version
 from ninjafix.packages.installer import Installer, Wanted, working_installer
 from ninjafix.system.files import read_text, user_dir, write_file
@@ -24,7 +26,6 @@ from ninjafix.system.text import encode
 from ninjafix.system.wrappers import BYPASS
 from ninjafix.toolchain import layout, ownership, rattler_script
 from ninjafix.toolchain.conda_settings import DEFAULT_ALIAS, CondaSettings, read_settings
-from ninjafix.toolchain.install import installers_for
 
 _RATTLER = "py-rattler>=0.30,<0.31"  # its interface changes between minor releases
 _CONDA_HAS_NONE = re.compile(r"does not exist|nothing provides|PackagesNotFound|not installable")
@@ -151,8 +152,8 @@ class _Conda(NamedTuple):
         if alias != DEFAULT_ALIAS:
             env.update(CONDA_CHANNEL_ALIAS=alias, MAMBA_CHANNEL_ALIAS=alias)
         folder = folder.resolve()  # as mamba does, before it writes the path into files
-        create = CondaInstall("", specs, Installers(conda=self.program), str(folder), create=True)
-        output = run_to_end(conda_command(create), env)
+        create = CondaInstall("", specs, str(folder), create=True)
+        output = run_to_end(conda_command(create, self.program), env)
         if output.status and _CONDA_HAS_NONE.search(output.text):
             return Output(rattler_script.NO_SOLUTION, output.text)
         if output.status:

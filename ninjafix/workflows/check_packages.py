@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
+from ninjafix.failures import wheel_unfit
 from ninjafix.machine.binaries import read_binary
-from ninjafix.model.catalogue import CATALOGUE
 from ninjafix.model.errors import PackageError, describe
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import Manual, Remedy
 from ninjafix.packages.backup import FINISHING, PENDING, backups_in
 from ninjafix.packages.distribution import BINARY, Distribution
 from ninjafix.packages.origin import unmet_torch_requirement
-from ninjafix.packages.wheel import unpacked, why_tags_unfit
+from ninjafix.packages.wheel import unpacked
 from ninjafix.repair.examine_package import Environment, examine_package
 from ninjafix.repair.request import PackageReport
 from ninjafix.system.files import StrPath, open_regular
@@ -100,15 +100,13 @@ def check_file(environment: Environment, given: StrPath) -> PackageReport:
 
 def _check_wheel(environment: Environment, path: Path) -> PackageReport:
     with unpacked(path) as package:
-        why = why_tags_unfit(path.name, environment.machine.python)
-        if why:
-            remedy = Manual(CATALOGUE["wheel-unfit"].cure)
-            finding = Finding("wheel-unfit", f"This wheel cannot be installed here: {why}.", remedy)
+        machine = environment.machine
+        unfit = list(wheel_unfit.in_wheel(path, machine.python, machine.host()))
+        if unfit:
             return PackageReport(
-                path, "", package.name, version=package.version, findings=[finding], ok=False
+                path, "", package.name, version=package.version, findings=unfit, ok=False
             )
         report = check_package(environment, package, _OTHER_FILE)
-        machine = environment.machine
         unmet = unmet_torch_requirement(package, machine.torch, machine.python)
     if unmet and report.ok:
         report.notes.append(f"Install it with --no-deps, or pip will replace your torch: {unmet}")
@@ -133,7 +131,9 @@ class LooseBinary(Distribution):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.name, self.version, self.binaries = path.name, "", [path]
+        self.name = path.name
+        self.version = ""
+        self.binaries = [path]
         self.modules = {path.name.partition(".")[0]: path.with_name(path.name.partition(".")[0])}
 
     def __str__(self) -> str:

@@ -10,36 +10,60 @@ import os
 import re
 from typing import BinaryIO, NamedTuple
 
-from ninjafix import logs
+from ninjafix.failures.common.explain import explain, grouped
+from ninjafix.failures.common.recognise import Errors
+from ninjafix.logs.facts import Facts, clues_of, facts_of
+from ninjafix.logs.host import host_of, typed_command
+from ninjafix.logs.paste import read
 from ninjafix.model.errors import NinjafixError
 from ninjafix.model.findings import Finding
+from ninjafix.model.host import Argv, Host
 
 
 class Explanation(NamedTuple):
-    findings: list[Finding]
+    findings: list[Finding]  # root cause first; empty if nothing failed
     report: dict[str, str]  # for a bug report, if the failure is not recognised
 
 
 def explain_log(stream: BinaryIO) -> Explanation:
-    reading = logs.read_log(stream)
-    if reading.findings and _is_from_here(reading):
-        from ninjafix.workflows.explain_here import Look  # slow to import, and seldom needed
+    errors = Errors(read(stream))
+    clues = clues_of(errors.scan)
+    findings = explain(errors, host_of(clues, errors.scan.head))
+    if not findings:
+        return Explanation([], {})
+    facts = facts_of(grouped(errors)[0], clues)
+    if _is_from_here(facts):
+        from ninjafix.workflows.explain_here import look_here  # slow to import, and seldom needed
 
         # The log's own answer stands if the machine cannot be read.
         with contextlib.suppress(NinjafixError, OSError):
-            look, (first, *others) = Look(reading), reading.findings
-            exact = [f._replace(evidence=first.evidence) for f in look.findings()] or [first]
-            others = [f for f in others if all(f.code != each.code for each in exact)]
-            report = {**reading.report, **look.versions()} if reading.report else {}
-            return Explanation(exact + others, report if exact == [first] else {})
-    return Explanation(reading.findings, reading.report)
+            findings = look_here(errors, findings, facts)
+    if findings[0].code != "unrecognised":
+        return Explanation(findings, {})
+    return Explanation(
+        findings, _bug_report(facts, findings[0].host, typed_command(errors.scan.head))
+    )
 
 
-def _is_from_here(reading: logs.Reading) -> bool:
-    paths = [reading.facts.get(key, "") for key in ("site", "checkout", "frame")]
-    paths += [reading.context.fact("directory"), reading.context.fact("script")]
-    wheel = reading.facts.get("wheel", "")
+def _is_from_here(facts: Facts) -> bool:
+    paths = [facts[key] for key in ("site", "checkout", "frame", "directory", "script")]
     # On Windows, even asking whether a network path exists makes a connection.
-    if any(re.match(r"[/\\]{2}", path) for path in (*paths, wheel)):
+    if any(re.match(r"[/\\]{2}", path) for path in (*paths, facts["wheel"])):
         return False
-    return any(map(os.path.exists, (*filter(os.path.isabs, paths), wheel)))
+    return any(map(os.path.exists, (*filter(os.path.isabs, paths), facts["wheel"])))
+
+
+def _bug_report(facts: Facts, host: Host, command: Argv) -> dict[str, str]:
+    report = {
+        "error": facts["error"],
+        "in": facts.fill("{frame}:{frame_line}"),
+        "command": " ".join(command),
+        "package": facts["package"] or facts["failed-wheel"] or facts["extension"],
+        "system": host.system,
+        "python": host.python,
+        "torch": host.torch,
+        "gpu": ", ".join(map(str, host.gpus)),
+        "cuda": facts["toolkit"],
+        "compiler": facts.fill("MSVC {compiler}" if "." in facts["compiler"] else "gcc {compiler}"),
+    }
+    return {key: value for key, value in report.items() if value}

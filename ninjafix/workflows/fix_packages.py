@@ -16,7 +16,7 @@ from ninjafix.machine.python import Python
 from ninjafix.model.advice import render
 from ninjafix.model.errors import DownloadError, NinjafixError, PackageError
 from ninjafix.model.findings import merged
-from ninjafix.model.remedies import Manual, Rebuild, ReinstallPackage
+from ninjafix.model.remedies import Manual, Rebuild, ReplacePackage
 from ninjafix.packages.backup import lock_of, new_backup
 from ninjafix.packages.candidates import Limits
 from ninjafix.packages.distribution import Distribution
@@ -38,7 +38,7 @@ _USE_A_VENV = "Create a virtual environment, and install the package there under
 
 
 def is_replaceable(report: Report) -> bool:
-    return any(isinstance(finding.remedy, ReinstallPackage) for finding in report.findings)
+    return any(isinstance(finding.remedy, ReplacePackage) for finding in report.findings)
 
 
 def check_between_replacements(machine: Machine, request: Request) -> list[PackageReport]:

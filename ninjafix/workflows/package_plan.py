@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple, Sequence
 
+from ninjafix.failures import download_failed
 from ninjafix.model.advice import render
-from ninjafix.model.catalogue import CATALOGUE
 from ninjafix.model.findings import Finding
+from ninjafix.model.host import Host
 from ninjafix.model.remedies import Manual, PipInstall, Remedy
 from ninjafix.model.versions import parse_version
 from ninjafix.packages import origin
@@ -68,7 +69,8 @@ def version_change(
 
 def way_back(environment: Environment, packages: Sequence[Distribution]) -> str:
     """Return the advice to go back to one torch, if several of these were built for it."""
-    python, torch = environment.machine.python, environment.machine.torch
+    python = environment.machine.python
+    torch = environment.machine.torch
     built_for = {each: origin.built_for_torch(each, python) for each in packages}
     minors = Counter(parse_version(version)[:2] for version in built_for.values() if version)
     for minor, count in minors.most_common(1):
@@ -77,28 +79,29 @@ def way_back(environment: Environment, packages: Sequence[Distribution]) -> str:
         same = [each for each in packages if parse_version(built_for[each])[:2] == minor]
         version = max((built_for[each] for each in same), key=parse_version)
         arguments = [f"torch=={version}" if version.count(".") > 1 else f"torch=={version}.*"]
-        for index in list(filter(None, map(origin.index_of_build, same)))[:1]:
+        index = next(filter(None, map(origin.index_of_build, same)), "")
+        if index:
             arguments += ["--index-url", index]
         names = ", ".join(each.name for each in same)
         text = f"{plural(count, 'package')} were built for torch {version}: {names}. "
         text += "To keep them as they are, go back to it instead:"
         using = environment.installer_of(environment.find("torch") or same[0])
-        return str(render(PipInstall(text, tuple(arguments), using)))
+        return str(render(PipInstall(text, tuple(arguments)), Host(installers=using)))
     return ""
 
 
 def for_edit(conflict: EditConflict, report: PackageReport) -> Refusal:
     text = f"{conflict} Move it elsewhere, and run this again:"
     command = ("ninjafix", "fix", "--download", "--package", report.name)
-    options = next((getattr(f.remedy, "options", ()) for f in report.findings if f.repairable), ())
-    return Refusal(Manual(text, (*command, *options)), [])
+    return Refusal(Manual(text, (*command, *report.findings[0].host.options)), [])
 
 
 def why_none(job: PackageJob) -> Refusal:
-    package, candidates = job.package, job.candidates
+    package = job.package
+    candidates = job.candidates
     causes = list(job.build_failure)
     for error in candidates.errors[-1:]:
-        causes.append(Finding("download-failed", str(error), CATALOGUE["download-failed"].remedy))
+        causes.append(Finding("download-failed", str(error), download_failed.FAILURE.cure))
     errors = set(map(str, candidates.errors))
     reasons = [reason for reason in job.passed_over if reason not in errors]
     if len(reasons) > _REASONS_SHOWN:

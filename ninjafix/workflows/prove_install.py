@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import io
 from dataclasses import replace
 from pathlib import Path
 
-from ninjafix import logs
-from ninjafix.model.advice import render
+from ninjafix.failures import build_dep_missing
+from ninjafix.failures.built_without_cuda import check_gpu_code
+from ninjafix.failures.common.explain import explain
+from ninjafix.failures.common.package_context import PackageContext
+from ninjafix.failures.extension_absent import RUN_ELSEWHERE
 from ninjafix.model.errors import PackageError
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import Manual, Remedy
@@ -17,13 +19,10 @@ from ninjafix.packages.project import turns_cuda_off
 from ninjafix.packages.source_tree import files_in
 from ninjafix.packages.wheel import unpacked
 from ninjafix.repair.examine_package import Environment, stops_it
+from ninjafix.repair.failure import errors_of
 from ninjafix.repair.request import PackageReport
 from ninjafix.repair.verification import Verification
-from ninjafix.repair.verify_package import absent_module, verify_package
-from ninjafix.rules.package_context import PackageContext
-from ninjafix.rules.packages.built_without_cuda import check_gpu_code
-from ninjafix.rules.packages.extension_absent import RUN_ELSEWHERE
-from ninjafix.system.text import encode
+from ninjafix.repair.verify_package import verify_package
 from ninjafix.workflows.check_packages import check_package, with_error
 
 _TURN_CUDA_ON = Manual("Check the project's README for the option that turns its CUDA build on.")
@@ -84,11 +83,11 @@ def prove_package(
     elif not (package.is_editable or str(package.root) in environment.machine.python.paths):
         paths = [str(package.root)]
     proof = verify_package(context, paths, {})
-    report.findings += proof.findings
+    report.findings += [finding._replace(host=context.host) for finding in proof.findings]
     if proof.load_error:
-        report.findings.append(_import_failure(package, proof))
+        report.findings.append(_import_failure(context, proof))
     if proof.absent_module:
-        report.findings.append(absent_module(context, proof.absent_module))
+        report.findings.append(build_dep_missing.at_import(context, proof.absent_module))
     report.unverified += proof.unverified
     return replace(report, ok=proof.passed, verified=proof.verified if proof.passed else [])
 
@@ -104,24 +103,25 @@ def _check_gpu_half(
         is_expected = is_expected and not turns_cuda_off(record_of(context.package).variables)
     else:
         is_expected = builds_cuda
-    for finding in check_gpu_code(context) if is_expected else ():
+    if not is_expected:
+        return
+    for finding in check_gpu_code(context):
         if not context.gpus:
             report.unverified.append(
                 "it has no GPU code. If you need that, name the GPU with --gpu"
             )
         else:
             report.findings.append(
-                finding._replace(remedy=_TURN_CUDA_ON) if builds_cuda else finding
+                finding._replace(
+                    remedy=_TURN_CUDA_ON if builds_cuda else finding.remedy, host=context.host
+                )
             )
             report.ok = False
 
 
-def _import_failure(package: Distribution, proof: Verification) -> Finding:
-    """Keep the advice of `explain`, but not a command that would only repeat this install."""
-    message = f"{package} is there, but importing it fails."
-    for cause in logs.explain(io.BytesIO(encode(proof.traceback)))[:1]:
-        remedy = Manual(render(cause.remedy).text) if cause.repairable else cause.remedy
-        if cause.code != "unrecognised":
-            message += f" {cause.message}"
-        return Finding(cause.code, message, remedy, proof.load_error)
-    return Finding("unrecognised", message, Manual("Start from this error."), proof.load_error)
+def _import_failure(context: PackageContext, proof: Verification) -> Finding:
+    message = f"{context.package} is there, but importing it fails."
+    causes = explain(errors_of(proof.traceback), context.host)
+    if not causes:
+        return Finding("unrecognised", message, Manual("Start from this error."), proof.load_error)
+    return causes[0]._replace(message=f"{message} {causes[0].message}", evidence=proof.load_error)

@@ -18,7 +18,7 @@ from ninjafix.model.remedies import (
     PipInstall,
     Raw,
     Rebuild,
-    ReinstallPackage,
+    ReplacePackage,
     Remedy,
     SetVariable,
     SupplyRequirement,
@@ -32,7 +32,7 @@ RENDERED = [
     (SupplyRequirement("wheel"), "Supply wheel for this build only."),
     (DisableIsolation("-x"), "Add -x, so that the build uses the installed torch."),
     (
-        ReinstallPackage("a", True),
+        ReplacePackage("a", True),
         "Rebuild it from source. torch and other packages are not changed.\nninjafix fix --download --package a",
     ),
     (InstallToolchain("g++ 12", ()), "Download g++ 12."),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ninjafix.builds.ninja import Failure
+from ninjafix.builds.ninja import FailedStep
 from ninjafix.machine import libraries
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
@@ -60,7 +60,7 @@ def expect(tmp_path, monkeypatch):
             requested=expand(case.options),
             user_policy=expand(case.options),
             automatic_policy=expand(case.applied),
-            errors=errors_in([Failure(*each) for each in case.errors.items()]),
+            errors=errors_in([FailedStep(*each) for each in case.errors.items()]),
             state=state._replace(binaries=[Path(tmp_path, name) for name in state.binaries]),
             **case.fields,
         )

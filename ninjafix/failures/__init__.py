@@ -1,0 +1,1 @@
+"""One file for each failure. `common.failure` says what such a file holds."""

@@ -1,0 +1,59 @@
+"""A torch that does not know which GPUs to compile for."""
+
+from __future__ import annotations
+
+import os
+
+from ninjafix.failures.common.failure import Failure, Findings, Messages
+from ninjafix.failures.common.machine_context import MachineContext
+from ninjafix.logs.facts import Facts
+from ninjafix.logs.signature import GAP
+from ninjafix.model.findings import Finding
+from ninjafix.model.host import Host
+from ninjafix.model.remedies import Retry
+
+CODE = "arch-list"
+
+FAILURE = Failure(
+    CODE,
+    rank=150,
+    summary="torch could not determine which GPUs to compile for.",
+    cure=Retry(
+        "Name the GPU that the result must run on, such as 8.6, A100 or 'RTX 3090'. ninjafix then "
+        "sets a TORCH_CUDA_ARCH_LIST that both torch and nvcc accept.",
+        gpu=True,
+        from_start=True,
+    ),
+    examples=(
+        "arch_list[-1] += '+PTX'\nIndexError: list index out of range",
+        "ValueError: Unknown CUDA arch (8.9) or GPU not supported",
+    ),
+    details=["This torch does not accept {value}."],
+    messages=[
+        Messages(
+            f"arch_list[-1] += '+PTX' {GAP}IndexError",
+            "_get_cuda_arch_flags <=.{0,900}?>IndexError: list index out of range",
+            "Unknown CUDA arch (<value=[^(){}]{0,60}>) or GPU not supported",
+            "ValueError: Unknown CUDA arch",
+            "Error: Unknown compute capability. Specify the target",
+        ),
+        Messages("IndexError: list index out of range", needs="no-gpu", unless=("arch-list",)),
+        Messages("Found no NVIDIA driver", needs="arch-flags"),
+    ],
+)
+
+
+def describe(host: Host, facts: Facts) -> str:
+    return (
+        ""
+        if facts["value"]
+        else f"{FAILURE.summary} It saw none, as in a Docker build or on a login node."
+    )
+
+
+def in_machine(context: MachineContext) -> Findings:
+    needs, toolkit, _, _ = context.chosen
+    is_known = needs.machine.driver.gpus or os.environ.get("TORCH_CUDA_ARCH_LIST")
+    if context.builds_cuda and toolkit and not is_known:
+        message = "No GPU is visible and TORCH_CUDA_ARCH_LIST is unset, so most CUDA builds fail."
+        yield Finding(CODE, message, FAILURE.cure, advisory=True)

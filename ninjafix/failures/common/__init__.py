@@ -1,0 +1,1 @@
+"""What the files for failures share, and what reads them all."""

@@ -1,0 +1,73 @@
+"""A download that failed, or that gave a damaged file."""
+
+from __future__ import annotations
+
+from ninjafix.failures.common.failure import Failure, Messages
+from ninjafix.logs.facts import Facts
+from ninjafix.model.host import Host
+from ninjafix.model.remedies import Manual, Remedy, SetVariable
+from ninjafix.packages.recipes import recipe_for
+
+CODE = "download-failed"
+_DAMAGED = "The file is damaged, or its download was cut short."
+_GET_IT_AGAIN = Manual(
+    "Delete the file and download it again. Check its size: a saved web page or a Git LFS "
+    "pointer is far smaller. This clears pip's own copies:",
+    ("python", "-m", "pip", "cache", "purge"),
+)
+
+FAILURE = Failure(
+    CODE,
+    rank=50,
+    summary="A download failed.",
+    cure=Manual(
+        "Check the network, and your proxy, mirror and certificate settings.",
+        ("python", "-m", "pip", "config", "list"),
+    ),
+    examples=("Guessing wheel URL: https://example.org/ops.whl\nerror: <urlopen error timed out>",),
+    details=["setup.py could not fetch a prebuilt wheel of {guessed}."],
+    messages=[
+        Messages("No matching distribution found for <package>", needs="network"),
+        Messages(
+            "Wheel '<package>' located at <=.{1,400}?> is invalid",
+            "THESE PACKAGES DO NOT MATCH THE HASHES",
+            summary=_DAMAGED,
+            cure=_GET_IT_AGAIN,
+        ),
+        Messages(
+            "BadZipFile: File is not a zip file",
+            needs="installer",
+            unless=("success", "from-source"),
+            weak=True,
+            summary=_DAMAGED,
+            cure=_GET_IT_AGAIN,
+        ),
+        Messages("Could not find suitable distribution for Requirement.parse('<package><=[<=!~']>"),
+        Messages(
+            "<=(?:error|Error):<>urlopen error",
+            "error: Remote end closed connection",
+            "error: HTTP Error <=403|429|5\\d\\d>",
+            "error: <=(?:\\[Errno\\d+\\])?>Connection <=reset|timedout|refused>",
+            "error: The read operation timed out",
+            "<=(?:ReadTimeout|Connection|Proxy|SSL|OS)Error:>HTTPSConnectionPool",
+            "fatal: unable to access 'http",
+            "error: RPC failed",
+            "error sending request for url",
+            needs="installer",
+            unless=("success", "from-source"),
+            weak=True,
+        ),
+    ],
+)
+
+
+def remedy(host: Host, facts: Facts) -> Remedy | None:
+    guessed = facts["guessed"]
+    if not guessed:
+        return None
+    recipe = recipe_for(guessed)
+    names = (name for name in (recipe.variables if recipe else ()) if "FORCE_BUILD" in name)
+    name = next(names, f"{guessed.upper()}_FORCE_BUILD")
+    return SetVariable(
+        "Set https_proxy so that it can, or make it build from source.", name, "TRUE"
+    )

@@ -1,0 +1,1 @@
+"""Asking nvcc what a change of GPU targets does to the kernels."""

@@ -1,0 +1,40 @@
+"""A standard name that is used without its header. `removed_api` finds it in a build."""
+
+from __future__ import annotations
+
+import re
+
+from ninjafix.failures.common.failure import Failure, Missing
+from ninjafix.logs.facts import Facts
+from ninjafix.logs.missing import NAME
+from ninjafix.model.host import Host
+from ninjafix.model.remedies import Remedy, Retry
+from ninjafix.model.standard_names import ANY_STANDARD_NAME, standard_header
+from ninjafix.sources.compat.catalogue import INCLUDES
+
+CODE = "missing-include"
+
+FAILURE = Failure(
+    CODE,
+    rank=330,
+    summary="The source uses a standard name without including its header.",
+    cure=Retry("Force-include the standard header; older compilers included it indirectly."),
+    examples=('error: identifier "uint32_t" is undefined', "error: 'FLT_MAX' was not declared"),
+    details=["Undeclared: {name}."],
+    missing=[Missing(NAME, ANY_STANDARD_NAME), Missing(NAME, r"thrust::\w+")],
+)
+
+
+def remedy(host: Host, facts: Facts) -> Remedy:
+    headers = dict.fromkeys(filter(None, map(_header_of, facts.every["name"])))
+    if not headers:
+        text = f"Include the header that declares {facts['name']}. If this toolkit's Thrust has"
+        return Retry(f"{text} removed it, change the source or use an older toolkit.")
+    listed = ", ".join(f"<{header}>" for header in headers)
+    return Retry(f"Include {listed} in the source, or force that with a flag.")
+
+
+def _header_of(name: str) -> str:
+    if not name.startswith("thrust::"):
+        return standard_header(name)
+    return next((header for header, names in INCLUDES.items() if re.fullmatch(names, name)), "")

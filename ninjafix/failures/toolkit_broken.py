@@ -1,0 +1,69 @@
+"""An nvcc that exists but cannot compile anything."""
+
+from __future__ import annotations
+
+import os
+
+from ninjafix.failures.common.build_context import BuildContext
+from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage, edit
+from ninjafix.failures.common.switch_toolkit import switch_toolkit, use_toolkit
+from ninjafix.logs.facts import Facts
+from ninjafix.model.findings import Finding
+from ninjafix.model.host import Host
+from ninjafix.model.remedies import Remedy, Retry, RunAgain
+
+CODE = "toolkit-broken"
+
+
+FAILURE = Failure(
+    CODE,
+    rank=140,
+    summary="Parts of the CUDA toolkit are missing or have different versions.",
+    cure=Retry(
+        "Install all the parts at one version (with pip, pin the nvidia-* wheels together). "
+        "If nvcc is a symlink to the file, use the real toolkit's root.",
+        download=True,
+    ),
+    examples=(
+        "ptxas k.ptx, line 9; fatal : Unsupported .version 9.3; current version is '9.0'",
+        "sh: 1: cicc: not found",
+    ),
+    details=["ptxas reads PTX {version} and was given {wanted}.", "{program} is absent."],
+    messages=[
+        Messages(
+            "Unsupported .version <wanted>; current version is '<version>'",
+            "Unsupported .version",
+            "<program=cicc|ptxas|cudafe\\+\\+|fatbinary|nvlink>: <=(?:command)?> not found",
+            "<program=cicc|ptxas|cudafe\\+\\+|fatbinary|nvlink>: No such file or directory",
+            "CUDA compiler and CUDA toolkit headers are incompatible",
+            "Could not open input file <=[^']{0,200}?>libdevice",
+            "cannot find ROCm device library",
+            "macro '__cudaLaunch' <=(?:passed|requires)>",
+        )
+    ],
+    stage=Stage.TOOLKIT,
+)
+
+
+def remedy(host: Host, facts: Facts) -> Remedy | None:
+    text = "Install all of ROCm's development packages, at one version."
+    return RunAgain(text) if host.has_amd_gpu or "ROCm" in facts["error"] else None
+
+
+def in_build(context: BuildContext) -> Findings:
+    toolkit = context.toolkit
+    errors = context.symptoms(CODE)
+    if toolkit and toolkit.wrong_ptxas and not context.policy.nvcc_tool_dir:
+        message = f"{toolkit} would run {toolkit.wrong_ptxas}, which belongs to another toolkit."
+        tools = f"{toolkit.root}/bin"
+        yield Finding(
+            CODE, message, edit(f"Put {tools} first on nvcc's PATH.", nvcc_tool_dir=tools)
+        )
+    elif toolkit and (toolkit.defect or errors):
+        cause = toolkit.defect or f"The parts of {toolkit} in {toolkit.root} do not work together"
+        real = context.machine.toolkit(toolkit.real_nvcc)
+        if os.path.islink(toolkit.nvcc) and real and not real.defect:
+            cure = use_toolkit(real)
+        else:
+            cure = switch_toolkit(context, lambda other: other.root != toolkit.root)
+        yield Finding(CODE, f"{cause}.", cure, errors[0].line if errors else "")

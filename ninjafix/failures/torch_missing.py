@@ -1,0 +1,43 @@
+"""A build or a Python that has no torch."""
+
+from __future__ import annotations
+
+from ninjafix.failures.common.failure import Failure, Messages
+from ninjafix.logs.facts import Facts
+from ninjafix.machine.python import Python
+from ninjafix.model.findings import Finding
+from ninjafix.model.host import NO_ISOLATION, Host
+from ninjafix.model.remedies import DisableIsolation, Manual, Remedy, RunAgain
+
+CODE = "torch-missing"
+
+FAILURE = Failure(
+    CODE,
+    rank=70,
+    summary="The build cannot import torch: pip builds in an isolated environment that lacks it.",
+    cure=Manual(
+        "Install torch first, then turn pip's build isolation off.",
+        ("pip", "install", "--no-build-isolation", "PACKAGE"),
+    ),
+    examples=("ModuleNotFoundError: No module named 'torch'",),
+    messages=[
+        Messages("No module named <='>torch<='>", needs="installing"),
+        Messages("No module named <='>torch<='>", unless=("traceback",)),
+    ],
+)
+
+
+def remedy(host: Host, facts: Facts) -> Remedy:
+    work = host.work
+    if work.is_underway and work.isolation_flag and host.torch:
+        text = f"Add {work.isolation_flag}, so that the build uses the installed torch."
+        return DisableIsolation(text, work.isolation_flag)
+    if work.is_underway:
+        return Manual(FAILURE.cure.description)
+    flags = () if NO_ISOLATION in work.command else (NO_ISOLATION,)
+    return RunAgain(FAILURE.cure.description, flags)
+
+
+def in_python(python: Python) -> Finding:
+    cure = Manual("Activate the environment that has torch, or name it with --python.")
+    return Finding(CODE, f"{python.executable} has no torch.", cure)

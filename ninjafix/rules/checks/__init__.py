@@ -1,1 +1,0 @@
-"""The rules, one in each file. They report findings with remedies, and change nothing."""

@@ -1,1 +1,0 @@
-"""Rules for installed packages and wheels, one in each file."""
