@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import functools
 import os
 import re
@@ -10,12 +9,12 @@ import shlex
 from pathlib import Path
 from typing import Any, Callable, Mapping, Sequence
 
-from ninjafix.model.errors import PolicyError, describe
+from ninjafix.machine.settings_file import read_settings
+from ninjafix.model.errors import PolicyError
 from ninjafix.model.gpus import normalise_gpus
 from ninjafix.model.policy import TOOLS, Policy
 from ninjafix.model.targets import parse_arch
 from ninjafix.system.files import user_dir
-from ninjafix.system.text import parse_toml
 
 _ALIASES = {
     **dict.fromkeys(("l", "lib_dir", "library_dir", "library_dirs"), "lib_dirs"),
@@ -32,7 +31,9 @@ _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 def load_policy(options: Mapping[str, Any], file: str | os.PathLike[str] | None = None) -> Policy:
     """Merge the user's default policy file, `file` and `options`. Later ones win."""
     default = user_dir("config") / "policy.toml"
-    paths = [default] * os.path.isfile(default) + ([] if file is None else [Path(file)])
+    paths = [default] if os.path.isfile(default) else []
+    if file is not None:
+        paths.append(Path(file))
     layers = [*map(_read, paths), parse_policy(options, os.curdir)]
     no_ptx = any(layer.no_ptx for layer in layers)
     return functools.reduce(Policy.then, layers)._replace(no_ptx=no_ptx)
@@ -58,23 +59,7 @@ def parse_policy(values: Mapping[str, Any], base: str) -> Policy:
 
 
 def _read(path: Path) -> Policy:
-    try:
-        data = path.read_bytes()
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = re.sub(r"\r\n?", "\n", data.decode("utf-16" if wide else "utf-8-sig"))
-        return parse_policy(parse_toml(text), str(path.parent))
-    except OSError as error:
-        raise PolicyError(describe(error)) from None
-    except UnicodeError:
-        raise PolicyError(f"{path}: not UTF-8 text", "Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        tip = "Text needs straight quotes: arch = \"8.6+PTX\", nvcc = 'C:\\CUDA'."
-        at = re.search(r"at line (\d+)", str(error))
-        # Escapes show what the eye cannot, such as a pasted no-break space.
-        line = ": " + ascii(text.split("\n")[int(at[1]) - 1][:100]) if at else ""
-        raise PolicyError(f"{path}: not valid TOML: {error}{line}", tip) from None
-    except PolicyError as error:
-        raise PolicyError(f"{path}: {error}", error.tip) from None
+    return read_settings(path, lambda table: parse_policy(table, str(path.parent)))
 
 
 def _unknown_key(typed: str, key: str) -> PolicyError:
