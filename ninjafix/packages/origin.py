@@ -14,15 +14,13 @@ from ninjafix.model.remedies import Argv
 from ninjafix.model.versions import format_version, torch_named_in
 from ninjafix.packages.build_record import record_of
 from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.recipes import STRANGER, WHEELS, recipe_named
 from ninjafix.packages.requirements import allows, public_version, requirements_on
 from ninjafix.system.cache import memoize
 from ninjafix.system.files import is_within, read_or_empty, read_text
 
 TORCH_INDEX = "https://download.pytorch.org/whl"
 
-# torch's own projects. They publish wheels alone.
-_COMPANIONS = ("torchvision", "torchaudio", "torchtext", "torchao", "torchcodec")
-_ON_TORCH_INDEX = (*_COMPANIONS, "xformers")
 # Files in which setup.py writes down the torch of its build, and how.
 _NOTES = ("version.py", "_version.py", "cpp_lib.json")
 _NOTED_TORCH = re.compile(r"""(?m)(?:^_*(?:py)?torch_version_* *=|"torch":) *['"](\d\.\d[\w.+]*)""")
@@ -63,7 +61,8 @@ def _is_from_some_folder(package: Distribution) -> bool:
 def url_requirement(package: Distribution) -> str:
     """Return the requirement for the very commit or file that it was installed from."""
     stored = package.direct_url
-    url, fragment = str(stored["url"]), []
+    url = str(stored["url"])
+    fragment = []
     if "vcs_info" in stored:
         url = "{vcs}+{url}@{commit_id}".format(**{**stored["vcs_info"], "url": url})
         fragment.append(f"egg={package.name}")
@@ -87,7 +86,7 @@ def source_arguments(package: Distribution) -> Argv:
         return ("-e", str(package.project)) if package.is_editable else (str(package.project),)
     if origin in (Origin.COMMIT, Origin.ARCHIVE):
         return (url_requirement(package),)
-    if origin is Origin.INDEX and package.key not in _COMPANIONS:
+    if origin is Origin.INDEX and recipe_named(package.name).pypi not in (WHEELS, STRANGER):
         return ("--no-binary", package.name, f"{package.name}=={public_version(package.version)}")
     return ()
 
@@ -95,7 +94,8 @@ def source_arguments(package: Distribution) -> Argv:
 def is_companion(package: Distribution) -> bool:
     """Whether torch's makers published it. Others' builds have a local version of another form."""
     build = package.version.partition("+")[2]
-    return package.key in _COMPANIONS and (not build or bool(_TORCH_BUILD.fullmatch(build)))
+    is_theirs = not build or bool(_TORCH_BUILD.fullmatch(build))
+    return is_theirs and recipe_named(package.name).companion
 
 
 def has_build_label(package: Distribution) -> bool:
@@ -118,7 +118,7 @@ def index_of_build(package: Distribution) -> str:
 
 
 def is_on_torch_index(package: Distribution) -> bool:
-    return package.key in _ON_TORCH_INDEX
+    return recipe_named(package.name).torch_index
 
 
 def built_for_torch(package: Distribution, python: Python) -> str:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import re
-from functools import lru_cache
 from pathlib import Path
-from typing import Mapping, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
+from ninjafix.machine.settings_file import read_settings
+from ninjafix.model.errors import PolicyError
 from ninjafix.packages.distribution import canonical_name
+from ninjafix.system.cache import memoize
+from ninjafix.system.files import user_dir
 from ninjafix.system.text import parse_toml
 
 # What PyPI has under a package's name.
@@ -17,16 +21,43 @@ STALE = "stale"
 NOTHING = "nothing"
 STRANGER = "stranger"
 
+_KINDS = {
+    str: "text",
+    bool: "true or false",
+    int: "a whole number",
+    list: "a list of texts",
+    dict: "a table of texts",
+}
+# For some keys, a pattern for each of their texts or names, and that pattern in words.
+_VARIABLE = (r"\w+", "the name of a variable")
+_FORMS = {
+    "pypi": ("source|wheels|stale|nothing|stranger", "source, wheels, stale, nothing or stranger"),
+    "target_format": (r"8\.0[;, ]9\.0a?|80[;, ]90a?", 'like "80;90" or "8.0 9.0a"'),
+    "target_values": (r"[1-9]\d\d?", 'like "80"'),
+    **dict.fromkeys(("target_variable", "variables", "optional", "arguments"), _VARIABLE),
+}
+
 
 class Recipe(NamedTuple):
     name: str
-    modules: Sequence[str] = ()
+    modules: Sequence[str] = []
     origin: str = ""
     pypi: str = SOURCE
     torch_index: bool = False
+    companion: bool = False
+    checks_cuda: bool = False
+    exact_toolkit: bool = False
+    jit: bool = False
     variables: Mapping[str, str] = {}
+    optional: Mapping[str, str] = {}
+    arguments: Mapping[str, str] = {}
+    target_variable: str = ""
+    target_format: str = "8.0;9.0"
+    target_values: Sequence[str] = []
+    gb_per_job: int = 0
     note: str = ""
     dropped: Mapping[str, str] = {}
+    facts: str = ""
 
     @property
     def requirement(self) -> str:
@@ -35,22 +66,85 @@ class Recipe(NamedTuple):
 
     def variables_for(self, modules: Sequence[str] = ()) -> dict[str, str]:
         """Return the variables with which setup.py compiles the package, and these modules too."""
-        return dict(self.variables)
+        return {**self.variables, **self.switches_for(modules)}
+
+    def switches_for(self, modules: Sequence[str]) -> dict[str, str]:
+        """Return only the variables that turn on those of these modules that are optional."""
+        return {
+            name: self.variables.get(name, "1")
+            for name, pattern in self.optional.items()
+            if any(re.fullmatch(pattern, module) for module in modules)
+        }
+
+    def is_installed(self, paths: Sequence[str]) -> bool:
+        return any(os.path.isdir(f"{path}/{module}") for path in paths for module in self.modules)
 
 
-@lru_cache(maxsize=None)
+@memoize
 def recipes() -> list[Recipe]:
+    """The user's come first. One with the name of ours replaces only the keys that it has."""
     entries = parse_toml(Path(__file__).with_suffix(".toml").read_text("utf-8"))
-    return [Recipe(name, **entry) for name, entry in entries.items()]
+    ours = {canonical_name(name): Recipe(name, **entry) for name, entry in entries.items()}
+    file = user_dir("config") / "recipes.toml"
+    own = []
+    if os.path.isfile(file):
+        own = read_settings(file, lambda table: [_own(*item, ours) for item in table.items()])
+    return [*own, *ours.values()]
+
+
+def _own(name: str, entry: Any, ours: dict[str, Recipe]) -> Recipe:
+    """Check an entry of the user's, and take the recipe that it changes out of `ours`."""
+    if not isinstance(entry, dict):
+        raise PolicyError(f"{name!r} is outside a recipe", "Put [PACKAGE] on a line above it.")
+    try:
+        for key, value in entry.items():
+            _check(key, value)
+    except PolicyError as error:
+        raise PolicyError(f"{name!r}: {error}", error.tip) from None
+    recipe = ours.pop(canonical_name(name), Recipe(name))._replace(**entry)
+    if not recipe.requirement:
+        raise PolicyError(f"{name!r}: origin is needed, since PyPI does not have its source")
+    return recipe
+
+
+def _check(key: str, value: Any) -> None:
+    defaults = Recipe._field_defaults
+    if key not in defaults:
+        raise PolicyError(f"unknown key {key!r}", f"The keys are: {', '.join(defaults)}.")
+    kind = type(defaults[key])
+    names = [value] if isinstance(value, str) else []
+    if isinstance(value, (list, dict)):
+        names = list(value)
+    texts = list(value.values()) if isinstance(value, dict) else names
+    if type(value) is not kind or not all(isinstance(t, str) and "\0" not in t for t in texts):
+        raise PolicyError(f"{key}: expected {_KINDS[kind]}")
+    form, in_words = _FORMS.get(key, ("(?s).*", ""))
+    for name in names:
+        if not re.fullmatch(form, name):
+            raise PolicyError(f"{key}: {name!r} is not {in_words}")
+    if key in ("modules", "optional", "dropped"):
+        for pattern in texts:
+            try:
+                re.compile(f"|{pattern}")  # it is also used as a part of longer patterns
+            except (re.error, OverflowError) as error:
+                cause = getattr(error, "msg", error)
+                raise PolicyError(f"{key}: {pattern!r} is no regular expression: {cause}") from None
+
+
+def recipe_named(name: str) -> Recipe:
+    """Return the recipe of a distribution, or an empty one."""
+    key = canonical_name(name)
+    return next((each for each in recipes() if canonical_name(each.name) == key), Recipe(name))
 
 
 def recipe_for(name: str) -> Recipe | None:
     """Find a recipe by any spelling of its package's name, or by one of its modules."""
+    named = recipe_named(name)
+    if named in recipes():
+        return named
     top = name.partition(".")[0]
-    for recipe in recipes():
-        if canonical_name(recipe.name) == canonical_name(name):
-            return recipe
-    return next((r for r in recipes() if re.fullmatch("|".join(r.modules), top, re.I)), None)
+    found = (r for r in recipes() for module in r.modules if re.fullmatch(module, top, re.I))
+    return next(found, None)
 
 
 def known_modules() -> str:
