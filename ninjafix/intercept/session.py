@@ -16,8 +16,9 @@ from ninjafix.intercept.commands import MAKE, PACKAGE
 from ninjafix.intercept.interception import Interception
 from ninjafix.intercept.reporting import Events
 from ninjafix.intercept.settings import RunOptions, Settings
+from ninjafix.intercept.target_variables import ARCH_LIST, target_variables
 from ninjafix.intercept.torch_placeholder import placeholder_variables
-from ninjafix.intercept.variables import ARCH_LIST, Choices, absent_gpus
+from ninjafix.intercept.variables import Choices, absent_gpus
 from ninjafix.machine.machine import Downloads, Machine
 from ninjafix.machine.msvc import Msvc
 from ninjafix.model.advice import render, shell_line
@@ -29,7 +30,6 @@ from ninjafix.repair.plan import resolve_native
 from ninjafix.rules.checks.torch_cannot_run import check_gpus
 from ninjafix.system.files import read_or_empty
 from ninjafix.system.platform import CMD, WINDOWS
-from ninjafix.system.shell import quote
 from ninjafix.system.text import decode
 from ninjafix.system.wrappers import INDEX_OPTIONS, real_program
 from ninjafix.toolchain.provide import provide_toolchain
@@ -57,8 +57,8 @@ class Session:
         self.policy, self.options = policy, options
         self.install = install = options.install
         choices = Choices(machine, resolve_native(policy, machine), install, exact)
-        self.chosen = list(choices.variables())
-        self.messages = [f"{v.name}={quote(v.value)} ({v.why})" for v in self.chosen if v.why]
+        self.chosen = [*choices.variables(), *target_variables(choices)]
+        self.messages = [str(variable) for variable in self.chosen if variable.why]
         if install == PACKAGE and absent_gpus(machine, policy):
             self.messages.append(f"setup.py is told that it has {', '.join(map(str, policy.gpus))}")
         self.variables = {variable.name: variable.value for variable in self.chosen}

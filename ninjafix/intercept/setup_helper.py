@@ -13,8 +13,9 @@ from ninjafix.intercept.reporting import reports_so_far, send_message, send_proj
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import Settings
 from ninjafix.intercept.supply import supplied_in, supply_for
+from ninjafix.intercept.target_variables import ARCH_LIST, for_setup_py
 from ninjafix.intercept.torch_pin import torch_constraint
-from ninjafix.intercept.variables import ARCH_LIST, absent_gpus
+from ninjafix.intercept.variables import absent_gpus, jobs_for
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python, find_python
 from ninjafix.machine.torch import Torch
@@ -25,6 +26,7 @@ from ninjafix.model.versions import format_version
 from ninjafix.packages import build_record
 from ninjafix.packages.install_request import InstallRequest
 from ninjafix.packages.project import Project
+from ninjafix.packages.recipes import Recipe, recipe_named
 from ninjafix.packages.source_tree import source_hash
 from ninjafix.system.wrappers import BYPASS, EVENTS, FORCE_BUILD, PROJECT, STARTED, SUPPLIED
 from ninjafix.toolchain.provide import COMPILER, TOOLKIT
@@ -50,7 +52,8 @@ def answer(folder: str, question: str, *details: str) -> object:
 
 def _record(settings: Settings, project: str, torch_dir: str, *names: str) -> list[str]:
     """Return the name and text of a wheel's build record. `names` are the variables it read."""
-    torch, reports = Torch(torch_dir or settings.torch or ""), reports_so_far(project)
+    torch = Torch(torch_dir or settings.torch or "")
+    reports = reports_so_far(project)
     record = build_record.BuildRecord(
         torch=torch.release,
         cuda=format_version(torch.cuda or ()),
@@ -67,11 +70,11 @@ def _preparation(
     folder: str, project: Project, python: str, was_isolated: str, *arguments: str
 ) -> object:
     reply: dict[str, Any] = {"variables": {}, "first": [], "last": [], "gpus": []}
-    reply.update(assumes_gpu=False, rebuild_before=0)
+    reply.update(assumes_gpu=False, rebuild_before=0, arguments=[])
     with_wrappers = dict(os.environ)
     try:
-        builds_cuda = project.builds_cuda and not project.has_cuda_turned_off(arguments)
-        _prepare(Settings.load(folder), project, python, bool(was_isolated), builds_cuda, reply)
+        wants_cuda = not project.has_cuda_turned_off(arguments)
+        _prepare(Settings.load(folder), project, python, bool(was_isolated), wants_cuda, reply)
     except (NinjafixError, OSError) as error:
         send_message(f"{project.name}: {describe(error)}")
     reply["variables"] = {n: v for n, v in reply["variables"].items() if with_wrappers.get(n) != v}
@@ -83,7 +86,7 @@ def _prepare(
     project: Project,
     python: str,
     was_isolated: bool,
-    builds_cuda: bool,
+    wants_cuda: bool,
     reply: dict[str, Any],
 ) -> None:
     os.environ[BYPASS] = "1"  # for the Pythons that we start
@@ -92,12 +95,16 @@ def _prepare(
     if not (project.uses_torch or os.environ.get(FORCE_BUILD)):
         return
     reply["variables"][PROJECT] = str(project.folder)
+    builds_cuda = wants_cuda and project.builds_cuda
     send_project(project, builds_cuda)
     started = Path(os.environ.get(EVENTS, ""), STARTED)
     reply["rebuild_before"] = started.stat().st_mtime if started.exists() else time.time()
+    recipe = recipe_named(project.name)
+    reply["arguments"] = _arguments(project, recipe)
     if os.environ.get(FORCE_BUILD):
-        reply["variables"].update(_forced_build(project))
-    machine, outer = Machine(python, settings.policy), Machine(settings.python, settings.policy)
+        reply["variables"].update(_forced_build(project, recipe))
+    machine = Machine(python, settings.policy)
+    outer = Machine(settings.python, settings.policy)
     if _is_build_environment(machine.python):
         # uv has isolated this build. Let it see the real environment, with its torch first.
         reply["first" if machine.torch else "last"] += outer.python.paths
@@ -106,23 +113,31 @@ def _prepare(
         reply["first"] += supply_for(settings, project, machine, was_isolated)
     # An environment that conda has just created is not the one that `run` chose variables for.
     is_other = machine.torch and machine.torch.directory != settings.torch
-    needed = [TOOLKIT] * project.mentions_cuda + [COMPILER]
+    needed = [TOOLKIT, COMPILER] if project.mentions_cuda else [COMPILER]
+    exact = project.needs_exact_toolkit or recipe.exact_toolkit
     # Downloads wait until here, where it is known that a project needs them.
-    if is_other or settings.lacks_toolchain or project.needs_exact_toolkit:
+    if is_other or settings.lacks_toolchain or exact:
         settings.use_real_programs()
-        downloads, exact = wrapper_machine(settings).downloads, project.needs_exact_toolkit
+        downloads = wrapper_machine(settings).downloads
         session = Session(
             settings.policy, machine.python.executable, settings.options, exact, downloads, needed
         )
         reply["variables"].update(session.environment)
         for message in session.messages:
             send_message(message)
+    env = {**os.environ, **reply["variables"]}
+    chosen = list(jobs_for(recipe))
+    if wants_cuda:
+        chosen += for_setup_py(recipe, settings.policy, env)
+    for variable in chosen:
+        reply["variables"][variable.name] = variable.value
+        send_message(str(variable))
     reply["gpus"] = [
         [gpu.name or str(gpu), *divmod(gpu.capability, 10), multiprocessors_of(gpu.name)]
         for gpu in absent_gpus(machine, settings.policy)
     ]
     # The targets that `run` has announced are built only if setup.py believes in a GPU.
-    has_toolkit = ARCH_LIST in {**os.environ, **reply["variables"]} and (
+    has_toolkit = ARCH_LIST in env and (
         not settings.lacks_toolchain or "CUDA_HOME" in reply["variables"]
     )
     is_blind = machine.torch and machine.torch.cuda and not machine.driver.visible_gpus
@@ -134,6 +149,19 @@ def _is_build_environment(python: Python) -> bool:
     return bool(re.search(r"[\\/](builds-v\d+|(pip-)?build-env-\w+)([\\/]|$)", python.prefix))
 
 
-def _forced_build(project: Project) -> dict[str, str]:
-    """Return the variables that stop setup.py from downloading a prebuilt wheel."""
-    return dict.fromkeys(re.findall(r"\b[A-Z][A-Z\d_]*_FORCE_BUILD\b", project.setup), "TRUE")
+def _forced_build(project: Project, recipe: Recipe) -> dict[str, str]:
+    """Return the variables that make setup.py compile, and not download a prebuilt wheel."""
+    forced = re.findall(r"\b[A-Z][A-Z\d_]*_FORCE_BUILD\b", project.setup)
+    settled = {*os.environ, *recipe.optional}  # the old install decides on optional modules
+    needed = {name: value for name, value in recipe.variables.items() if name not in settled}
+    return {**dict.fromkeys(forced, "TRUE"), **needed}
+
+
+def _arguments(project: Project, recipe: Recipe) -> list[str]:
+    """Return the arguments that an old setup.py takes in place of variables that are set."""
+    words = re.findall(r"[\w-]+", project.setup)
+    return [
+        argument
+        for name, argument in recipe.arguments.items()
+        if os.environ.get(name) == "1" and argument in words and name not in words
+    ]

@@ -10,6 +10,7 @@ from ninjafix.intercept.settings import FILE, Settings
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
 from ninjafix.machine.toolkits import torch_cuda_home
+from ninjafix.packages.recipes import recipes
 from ninjafix.packages.saved_settings import saved_files, saved_variables
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.process import path_dirs
@@ -20,7 +21,6 @@ _PLACES = ("CUDA_HOME", "CUDA_PATH", "CUDNN_HOME", "CUDNN_PATH", "ROCM_HOME", "R
 _COMPILERS = ("CC", "CXX", "CUDACXX", "CUDAHOSTCXX", "NVCC_CCBIN", "PYTORCH_NVCC")
 _OPTIONS = (
     *("TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH", "CUDAARCHS"),
-    *("FLASHINFER_CUDA_ARCH_LIST", "TVM_FFI_CUDA_ARCH_LIST"),
     *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "TORCH_EXTENSIONS_DIR"),
     *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
 )
@@ -50,6 +50,7 @@ def restore_shell_variables(python: Python) -> None:
 def build_variables() -> dict[str, str]:
     """Return the exported variables that steer a build."""
     names = [*_PLACES, *_COMPILERS, *_OPTIONS]
+    names += [recipe.target_variable for recipe in recipes() if recipe.jit]
     if WINDOWS:
         names += _MSVC
     found = {name: os.environ[name] for name in names if os.environ.get(name)}

@@ -10,6 +10,7 @@ from typing import Mapping, NamedTuple, Sequence
 
 from ninjafix.model.policy import Policy
 from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.recipes import recipe_named
 from ninjafix.system.text import without_passwords
 
 FILE = "ninjafix-build.json"
@@ -55,13 +56,19 @@ class BuildRecord(NamedTuple):
         others = [name for name in choices if name not in kept and name not in TOOL_VARIABLES]
         return self._replace(variables=kept, other_variables=others)
 
-    def variables_to_replay(self) -> dict[str, str]:
-        """A variable that is set now wins, so that the user can change it."""
-        return {
-            name: value
-            for name, value in self.variables.items()
-            if name not in os.environ and (os.path.exists(value) or not _is_one_path(value))
-        }
+
+def variables_to_replay(package: Distribution) -> dict[str, str]:
+    """Return those of its first build: as recorded, or else as its compiled modules show.
+
+    A variable that is set now wins, so that the user can change it.
+    """
+    modules = list(map(package.module_name, package.binaries))
+    first = {**recipe_named(package.name).switches_for(modules), **record_of(package).variables}
+    return {
+        name: value
+        for name, value in first.items()
+        if name not in os.environ and (os.path.exists(value) or not _is_one_path(value))
+    }
 
 
 def _is_one_path(value: str) -> bool:

@@ -13,6 +13,7 @@ from ninjafix.packages import origin, same_code
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Index, Installer, Wanted
 from ninjafix.packages.origin import Origin, origin_of
+from ninjafix.packages.recipes import STRANGER, recipe_named
 from ninjafix.packages.requirements import as_version, public_version, requirements_on
 
 MAX_RELEASES_TRIED = 40
@@ -135,6 +136,9 @@ class Candidates:
     def _offer(self, index: Index) -> Offer | None:
         """Return None for an index that cannot be read, or that has someone else's project."""
         package = self.package
+        if "//pypi.org/" in index.name and recipe_named(package.name).pypi == STRANGER:
+            self.pass_over(f"The {package.name} on PyPI is someone else's project.")
+            return None
         wanted = Wanted(self._same, index)
         try:
             wheel = self.installer.wheel(wanted)
@@ -168,7 +172,8 @@ class Candidates:
         return bool(binaries) and all(own[name] == theirs.get(name) for name in binaries)
 
     def _source_in(self, offer: Offer) -> Iterator[Candidate]:
-        package, source = self.package, offer.source
+        package = self.package
+        source = offer.source
         if offer.wheel and not origin.is_companion(package):
             wanted = Wanted(self._same, offer.where)
             source = self.installer.source(wanted, "--no-binary", package.name)

@@ -9,7 +9,7 @@ from ninjafix.machine.machine import Machine
 from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Argv, CondaInstall, Installers, Manual, ReinstallPackage, Remedy
-from ninjafix.packages.build_record import record_of
+from ninjafix.packages.build_record import variables_to_replay
 from ninjafix.packages.distribution import Distribution, canonical_name, installed
 from ninjafix.packages.installer import working_installer
 from ninjafix.packages.origin import Origin, conda_name, origin_of, source_arguments
@@ -87,7 +87,7 @@ class Environment:
         return ReinstallPackage(package.name, bool(source), options)
 
     def _by_hand(self, package: Distribution, text: str, folder: str, options: Argv) -> Manual:
-        variables = record_of(package).variables_to_replay()
+        variables = variables_to_replay(package)
         if variables:
             pairs = ", ".join(f"{name}={value}" for name, value in variables.items())
             text = f"Its first build had {pairs}. {text}"

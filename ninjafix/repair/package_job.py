@@ -12,7 +12,7 @@ from ninjafix.model.remedies import Manual
 from ninjafix.model.targets import format_targets
 from ninjafix.model.versions import parse_version
 from ninjafix.packages import preview
-from ninjafix.packages.build_record import record_of
+from ninjafix.packages.build_record import record_of, variables_to_replay
 from ninjafix.packages.candidates import Candidate, Candidates, Limits
 from ninjafix.packages.dependencies import Supplier
 from ninjafix.packages.distribution import Distribution
@@ -115,7 +115,7 @@ class PackageJob:
 
     def _build(self, candidate: Candidate) -> Distribution:
         self.notify(f"Building {self.package} from {candidate.place}. {build_time(self.package)}")
-        replayed = self.builder.record.variables_to_replay()
+        replayed = variables_to_replay(self.package)
         if replayed:
             pairs = ", ".join(f"{name}={value}" for name, value in replayed.items())
             self.notify(f"As in its first build: {pairs}")

@@ -13,7 +13,7 @@ from ninjafix.model.errors import UnfitError
 from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
 from ninjafix.model.targets import Target, format_capability, sorted_targets
-from ninjafix.packages.build_record import record_of
+from ninjafix.packages.build_record import record_of, variables_to_replay
 from ninjafix.packages.candidates import Candidate
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Installer, Wanted, error_in
@@ -55,11 +55,10 @@ class SourceBuild:
         self.package = package
         self.installer = installer
         self.intercept = intercept
-        self.record = record_of(package)
         self._old_targets = compiled_modules(package)
 
     def build(self, candidate: Candidate) -> Distribution:
-        policy = self.record.flags.then(self.policy)._replace(gpu=self._gpus())
+        policy = record_of(self.package).flags.then(self.policy)._replace(gpu=self._gpus())
         wheel = self._build(candidate, policy)
         lost = sorted_targets(t for targets in self.lost_targets(wheel).values() for t in targets)
         if lost:  # its setup.py chooses targets in its own way, so they are added to the commands
@@ -85,7 +84,8 @@ class SourceBuild:
         return tuple(map(format_capability, sorted(set(visible or usable))))
 
     def _to_keep(self, targets: tuple[Target, ...]) -> list[Target]:
-        torch, policy = self.machine.torch, self.policy
+        torch = self.machine.torch
+        policy = self.policy
         is_chosen = policy.arch or (policy.fast and self.machine.gpus(policy))
         if is_chosen or not (targets and torch and torch.cuda):
             return []
@@ -115,7 +115,7 @@ class SourceBuild:
             assert candidate.folder
             wanted = Wanted(str(SourceCopy(candidate.folder, folder).project))
         with self.intercept(policy) as intercepted:
-            variables = {**self.record.variables_to_replay(), **intercepted.variables}
+            variables = {**variables_to_replay(self.package), **intercepted.variables}
             variables[FORCE_BUILD] = "1"
             arch_list = self._arch_list(variables.get(_ARCH_LIST, os.environ.get(_ARCH_LIST, "")))
             if arch_list:

@@ -7,7 +7,7 @@ import re
 
 from ninjafix.system.files import read_text
 
-BYTES_PER_JOB = 3 << 30  # nvcc on torch's headers
+GB_PER_JOB = 3  # nvcc on torch's headers
 
 
 def cores() -> int:
@@ -26,13 +26,14 @@ def free_memory() -> int | None:
             path = "/".join(parts[:depth])
             for file in (f"{path}/memory.max", f"/memory{path}/memory.limit_in_bytes"):
                 limit = read_text(f"/sys/fs/cgroup{file}").strip()
-                limits += [int(limit)] if limit.isdigit() else []
+                if limit.isdigit():
+                    limits.append(int(limit))
     return min(limits, default=None)
 
 
-def jobs_in_memory() -> int | None:
+def jobs_in_memory(gb_per_job: int = GB_PER_JOB) -> int | None:
     memory = free_memory()
-    return None if memory is None else max(1, memory // BYTES_PER_JOB)
+    return None if memory is None else max(1, memory // (gb_per_job << 30))
 
 
 def default_jobs() -> int:

@@ -1,8 +1,8 @@
-"""The one ranking of toolkits and host compilers, used by the rules, `doctor` and `run`."""
+"""The one choice of toolkits, host compilers and targets, for the rules, `doctor` and `run`."""
 
 from __future__ import annotations
 
-from typing import Callable, NamedTuple
+from typing import Callable, Iterable, NamedTuple
 
 from ninjafix.machine.compilers import Compiler
 from ninjafix.machine.machine import Machine, nvcc_path
@@ -10,7 +10,7 @@ from ninjafix.machine.toolkits import Toolkit, torch_cuda_home
 from ninjafix.machine.torch import Torch
 from ninjafix.model.gpus import Gpu
 from ninjafix.model.policy import Policy
-from ninjafix.model.targets import Target
+from ninjafix.model.targets import Target, picked_by_driver, sorted_targets
 
 ToolkitFilter = Callable[[Toolkit], bool]
 
@@ -105,13 +105,43 @@ class Toolchain(NamedTuple):
     host: Compiler | None
     default_toolkit: Toolkit | None  # the one that torch would use by itself
 
+    def targets_for_torch(self, torch: Torch) -> tuple[Target, ...]:
+        """Return the targets nearest to the wanted ones that both torch and nvcc accept.
+
+        With no GPU or target known, those that torch itself was built for are wanted.
+        """
+        of_torch = [Target(int(name)) for name in torch.known_arches or () if name.isdigit()]
+        toolkit = self.toolkit or self.default_toolkit
+        of_nvcc = toolkit.base_targets if toolkit else []
+        usable = sorted(set(of_torch or of_nvcc) & set(of_nvcc or of_torch))
+        if not usable:
+            return ()
+        needs = self.requirements
+        wanted = [Target(each.capability) for each in needs.targets or needs.gpus]
+        wanted = wanted or [target for target in torch.targets if target in usable] or usable[:1]
+        return sorted_targets(max((t for t in usable if t <= w), default=usable[0]) for w in wanted)
+
+
+def named_targets(policy: Policy) -> tuple[Target, ...]:
+    """Return one plain target for each that the user named, or else for each named GPU."""
+    return sorted_targets(Target(each.capability) for each in policy.targets or policy.gpus)
+
+
+def targets_among(wanted: Iterable[Target], allowed: Iterable[int]) -> tuple[Target, ...]:
+    """Return the allowed targets that these GPUs would run. With none listed, all are allowed."""
+    offered = list(map(Target, allowed))
+    picked = (picked_by_driver(offered or [Target(t.capability)], t.capability) for t in wanted)
+    return sorted_targets(filter(None, picked))
+
 
 def choose_toolchain(machine: Machine, policy: Policy, exact: bool = False) -> Toolchain:
     """Choose for the environment's torch, before any build is known. Usable defaults are kept.
 
     With `exact`, a toolkit of torch's own minor version is preferred to all others.
     """
-    torch, host, home = machine.torch, machine.default_compiler, torch_cuda_home()
+    torch = machine.torch
+    host = machine.default_compiler
+    home = torch_cuda_home()
     std = policy.std or (torch.min_std if torch else 0)
     default = machine.toolkit(f"{home}/bin/nvcc") if home else None
     named = machine.toolkit(nvcc_path(policy.nvcc)) if policy.nvcc else None

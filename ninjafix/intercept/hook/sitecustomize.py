@@ -19,7 +19,8 @@ _UNISOLATED = "NINJAFIX_UNISOLATED"  # the projects for which pip's isolation wa
 _WITH_GPU = "NINJAFIX_WITH_GPU"  # this is the try in which setup.py is told of a GPU
 _BUILD_EXT = ("distutils.command.build_ext", "setuptools._distutils.command.build_ext")
 _PIP_MODULES = ("pip._internal.distributions.sdist", "pip._internal.distributions.source")
-_PIP_INSTALL, _PIP_UNINSTALL = "pip._internal.commands.install", "pip._internal.commands.uninstall"
+_PIP_INSTALL = "pip._internal.commands.install"
+_PIP_UNINSTALL = "pip._internal.commands.uninstall"
 
 
 def _ask(*question: str, env: "Any" = None) -> "Any":
@@ -34,7 +35,8 @@ class _AfterImport:
     """A finder that calls `patch` with each of the named modules, once it has been imported."""
 
     def __init__(self, names: "Any", patch: "Callable[[Any], None]") -> None:
-        self.names, self.patch = names, patch
+        self.names = names
+        self.patch = patch
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         if name not in self.names:
@@ -101,7 +103,8 @@ def _watch_variables(project: str) -> "Any":
     names = set()
     listed = {}  # a copy of the whole environment reads every name, and chooses none
     cls: Any = type(os.environ)
-    get, each = cls.__getitem__, cls.__iter__
+    get = cls.__getitem__
+    each = cls.__iter__
 
     def watched_iter(self: "Any") -> "Any":
         for name in each(self):
@@ -119,7 +122,8 @@ def _watch_variables(project: str) -> "Any":
             names.add(name)
         return get(self, name)
 
-    cls.__getitem__, cls.__iter__ = watched_get, watched_iter
+    cls.__getitem__ = watched_get
+    cls.__iter__ = watched_iter
     return names
 
 
@@ -157,7 +161,9 @@ class _Device:
     warp_size = 32
 
     def __init__(self, name: str, major: int, minor: int, multiprocessors: "Any") -> None:
-        self.name, self.major, self.minor = name, major, minor
+        self.name = name
+        self.major = major
+        self.minor = minor
         if multiprocessors:
             self.multi_processor_count = multiprocessors
 
@@ -213,6 +219,18 @@ def _rebuild_older_outputs(module: "Any", moment: float) -> None:
     module.newer_group = patched
 
 
+def _add_arguments(arguments: "Any") -> None:
+    """Wait until setup.py starts, since a build backend replaces sys.argv just before."""
+
+    def on_event(frame: "Any", event: str, value: "Any") -> None:
+        is_script = event == "call" and frame.f_code.co_name == "<module>"
+        if is_script and os.path.basename(frame.f_globals.get("__file__") or "") == "setup.py":
+            sys.setprofile(None)
+            sys.argv += [word for word in arguments if word not in sys.argv]
+
+    sys.setprofile(on_event)
+
+
 def _command_line() -> "Any":
     words = getattr(sys, "orig_argv", None)
     if not words and os.path.exists("/proc/self/cmdline"):
@@ -223,7 +241,8 @@ def _command_line() -> "Any":
 
         read = ctypes.WinDLL("kernel32").GetCommandLineW
         split = ctypes.WinDLL("shell32").CommandLineToArgvW
-        read.restype, split.restype = ctypes.c_wchar_p, ctypes.POINTER(ctypes.c_wchar_p)
+        read.restype = ctypes.c_wchar_p
+        split.restype = ctypes.POINTER(ctypes.c_wchar_p)
         count = ctypes.c_int()
         words = split(read(), ctypes.byref(count))[: count.value]
     return words or []
@@ -253,9 +272,9 @@ def _try_with_gpu(project: str) -> None:
 
 
 def _prepare_build(project: str) -> None:
-    was_isolated = project in os.environ.get(_UNISOLATED, "").split("\n")
+    isolated = "yes" if project in os.environ.get(_UNISOLATED, "").split("\n") else ""
     flags = [word for word in _command_line() if word.startswith("--")]
-    answer = _ask("prepare", project, sys.executable, "isolated" * was_isolated, *flags)
+    answer = _ask("prepare", project, sys.executable, isolated, *flags)
     if answer["assumes_gpu"] and _WITH_GPU not in os.environ:
         _try_with_gpu(project)
         answer["rebuild_before"] = __import__("time").time()
@@ -273,6 +292,8 @@ def _prepare_build(project: str) -> None:
         sys.meta_path.insert(
             0, _AfterImport(["torch"], lambda torch: _pretend(torch, answer["gpus"]))
         )
+    if answer["arguments"]:
+        _add_arguments(answer["arguments"])
 
 
 def _run_next_sitecustomize() -> None:
