@@ -35,7 +35,7 @@ def installed(tmp_path):
 def test_a_rebuild_has_the_modules_that_it_had(ninjafix, light, install_stale, tmp_path, switches):
     options = ["--config-settings=--global-option=--cuda_ext"] if switches == BY_ARGUMENT else []
     install_stale(*options, apex(tmp_path / "source", switches), APEX_CUDA_EXT="1")
-    assert "APEX_CUDA_EXT=1" in ninjafix("fix", "--download", cwd=tmp_path).err
+    assert "APEX_CUDA_EXT=1" in ninjafix("fix", "--download", "--package", "apex").err
     assert light.output("import torch, amp_C; print(amp_C.answer)") == "42"
     assert compiled(light) == ["amp_C"]
 
