@@ -8,7 +8,7 @@ import click
 from ninjafix.cli import options
 from ninjafix.cli.output import notify
 from ninjafix.cli.progress import downloads_for
-from ninjafix.intercept.commands import PACKAGE
+from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import RunOptions
 from ninjafix.intercept.this_shell import build_variables, restore_shell_variables, tool_folders

@@ -11,8 +11,10 @@ from ninjafix.cli import options
 from ninjafix.cli.output import notify
 from ninjafix.cli.progress import RunDisplay, downloads_for
 from ninjafix.cli.summary import summarise
-from ninjafix.intercept import commands
-from ninjafix.intercept.commands import MAKE
+from ninjafix.intercept.command_python import python_of
+from ninjafix.intercept.command_steps import split_at_sudo
+from ninjafix.intercept.install_kind import MAKE, install_kind
+from ninjafix.intercept.install_options import options_for
 from ninjafix.intercept.launch import exit_with
 from ninjafix.intercept.session import Session
 from ninjafix.model.policy import Policy
@@ -49,19 +51,16 @@ def run(
       ninjafix run --gpu A100 -- python train.py
     """
     restore_locale_variable()
-    sudo, inner = commands.split_at_sudo(command)
-    if sudo and inner and not WINDOWS and (install or commands.install_kind(inner)):
+    sudo, inner = split_at_sudo(command)
+    if sudo and inner and not WINDOWS and (install or install_kind(inner)):
         # sudo drops our variables, and its user cannot read our wrappers. So run inside it.
         ours = sys.argv[sys.argv.index("run") : len(sys.argv) - len(command)]
         os.execvp(sudo[0], [*sudo, *own_command(), *ours, *inner])
-    python, kind = (
-        python or commands.python_of(command),
-        commands.options_for(command, install, download),
-    )
+    python, kind = (python or python_of(command), options_for(command, install, download))
     downloads = downloads_for(download, python, "run")
     os.environ[RERUN] = json.dumps(downloads.rerun)
     # For a package, the setup.py hook downloads, once it knows what the project needs.
-    is_needed = kind.install == MAKE or (download and not commands.install_kind(command))
+    is_needed = kind.install == MAKE or (download and not install_kind(command))
     session = Session(
         policy, python, kind, downloads=downloads, fetch=[TOOLKIT, COMPILER] * is_needed
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 from ninjafix.cli import reports
 from ninjafix.cli.output import echo, notify
-from ninjafix.intercept.commands import MAKE
+from ninjafix.intercept.install_kind import MAKE
 from ninjafix.model.advice import shell_line
 from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy

@@ -13,7 +13,7 @@ from typing import NamedTuple, Sequence
 from ninjafix.builds.compiled import Ledger, object_of
 from ninjafix.edit.paths import path_mover
 from ninjafix.intercept.cmake import correct_install_scripts
-from ninjafix.intercept.commands import MAKE
+from ninjafix.intercept.install_kind import MAKE
 from ninjafix.intercept.interception import COMPILER_DIR
 from ninjafix.intercept.reporting import send_report, wrapper_machine
 from ninjafix.intercept.settings import Settings

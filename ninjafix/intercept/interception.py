@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from ninjafix.intercept.commands import PACKAGE
+from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.scripts import write_wrappers
 from ninjafix.intercept.settings import Settings
 from ninjafix.machine.libraries import library_in

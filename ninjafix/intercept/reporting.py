@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Callable, NamedTuple, cast
 
-from ninjafix.intercept.commands import PACKAGE
 from ninjafix.intercept.events import send_event
+from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.settings import Settings
 from ninjafix.machine.machine import Downloads, Machine
 from ninjafix.packages.project import Project

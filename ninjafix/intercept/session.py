@@ -12,7 +12,7 @@ from ninjafix.builds import find
 from ninjafix.builds.build import Build
 from ninjafix.builds.lock import STALE, UNKNOWN, Lock
 from ninjafix.builds.ninja import choose_ninja
-from ninjafix.intercept.commands import MAKE, PACKAGE
+from ninjafix.intercept.install_kind import MAKE, PACKAGE
 from ninjafix.intercept.interception import Interception
 from ninjafix.intercept.reporting import Events
 from ninjafix.intercept.settings import RunOptions, Settings

@@ -7,7 +7,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
-from ninjafix.intercept import commands
+from ninjafix.intercept.command_steps import inner_command
+from ninjafix.intercept.install_kind import is_installer
+from ninjafix.intercept.install_options import uv_installs
 from ninjafix.machine.python import Python
 from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
@@ -47,7 +49,7 @@ def torch_constraint(
 
 def hold_for_uv(command: Sequence[str], python: Python, folder: str) -> Hold:
     """In pip, the hook does this."""
-    requests = commands.uv_installs(command)
+    requests = uv_installs(command)
     own = os.environ.get("UV_CONSTRAINT", "").split()
     if requests and own:
         requests.append(InstallRequest([f"--constraint={file}" for file in own]))
@@ -55,8 +57,8 @@ def hold_for_uv(command: Sequence[str], python: Python, folder: str) -> Hold:
     if not pin:
         return Hold("", {}, ())
     # The option replaces the variable.
-    has_option = any(re.match("-c|--constraint", word) for word in commands.inner_command(command))
-    arguments = ("--constraint", file) if has_option and commands.is_installer(command) else ()
+    has_option = any(re.match("-c|--constraint", word) for word in inner_command(command))
+    arguments = ("--constraint", file) if has_option and is_installer(command) else ()
     return Hold(pin, {"UV_CONSTRAINT": " ".join([*own, file])}, arguments)
 
 
@@ -66,7 +68,7 @@ def needs_another_torch(pin: str, command: Sequence[str], policy: Policy) -> Fin
     cure = "To change torch, name the version that you want in the command. To keep it, "
     cure += "install with --no-deps, and then the dependencies that you lack."
     again = ("ninjafix", "run", *policy.as_arguments(), "--", *command, "--no-deps")
-    remedy = Manual(cure, again if commands.is_installer(command) else ())
+    remedy = Manual(cure, again if is_installer(command) else ())
     return Finding("torch-api-mismatch", message, remedy)
 
 

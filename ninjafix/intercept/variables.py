@@ -6,7 +6,7 @@ import os
 import re
 from typing import Iterator, NamedTuple
 
-from ninjafix.intercept.commands import MAKE
+from ninjafix.intercept.install_kind import MAKE
 from ninjafix.machine.compilers import Compiler
 from ninjafix.machine.machine import Machine, nvcc_path
 from ninjafix.machine.msvc import Msvc

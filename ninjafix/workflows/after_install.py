@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Sequence
 
-from ninjafix.intercept import commands
+from ninjafix.intercept.command_steps import steps
+from ninjafix.intercept.install_kind import is_installer
+from ninjafix.intercept.install_options import install_request, wheel_folders
 from ninjafix.intercept.reporting import Events
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.supply import installer_under
@@ -33,7 +35,7 @@ class Install:
     def __init__(self, session: Session, command: Sequence[str], folder: str) -> None:
         self.session = session
         self.command = command
-        self.request = commands.install_request(command)
+        self.request = install_request(command)
         self._started = Path(folder, STARTED).stat().st_mtime_ns
         self._before = {each.info: _identity(each) for each in self._environment().packages}
 
@@ -74,8 +76,8 @@ class Install:
 
     def _built_in_place(self, events: Events, proved: list[PackageReport]) -> list[str]:
         """`setup.py build_ext --inplace` installs nothing, and its checkout is then imported."""
-        steps = commands.steps(self.command)
-        if not any("build_ext" in step and {"--inplace", "-i"} & set(step) for step in steps):
+        found = steps(self.command)
+        if not any("build_ext" in step and {"--inplace", "-i"} & set(step) for step in found):
             return []
         names = {canonical_name(report.name) for report in proved}
         folders = filter(os.path.isdir, events.projects)
@@ -84,14 +86,14 @@ class Install:
     def _new_wheels(self, events: Events) -> list[Path]:
         if not self.session.options.builds_wheel:
             return []
-        folders = commands.wheel_folders(self.command)
+        folders = wheel_folders(self.command)
         folders += [os.path.join(project, "dist") for project in events.projects]
         wheels = {path.resolve() for folder in folders for path in Path(folder).glob("*.whl")}
         return sorted(wheel for wheel in wheels if wheel.stat().st_ctime_ns >= self._started)
 
     def _may_be_cached(self, package: Distribution, report: PackageReport) -> bool:
         """It is rebuilt only if the command tells all that it allows."""
-        is_known = commands.is_installer(self.command) and self.request.is_complete
+        is_known = is_installer(self.command) and self.request.is_complete
         is_built_here = package.binaries and source_arguments(package) and not package.is_published
         is_known = is_known and not self.request.prefix
         return bool(is_known and is_built_here and is_replaceable(report))

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ninjafix.builds import index
-from ninjafix.intercept.commands import PACKAGE
+from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.own_build import intercepted
 from ninjafix.intercept.settings import RunOptions
 from ninjafix.machine.machine import Machine

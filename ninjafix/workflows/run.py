@@ -10,9 +10,10 @@ from typing import Protocol, Sequence
 
 from ninjafix import logs
 from ninjafix.builds.ninja import Failure
-from ninjafix.intercept import commands
 from ninjafix.intercept.cmake import forget_wrappers
-from ninjafix.intercept.commands import PACKAGE
+from ninjafix.intercept.command_python import bypass_shim
+from ninjafix.intercept.install_kind import PACKAGE, is_installer
+from ninjafix.intercept.install_options import no_isolation_flag
 from ninjafix.intercept.reporting import Events, Progress, collect, take_messages, take_progress
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.supply import supply
@@ -50,11 +51,11 @@ class CommandJob:
     ) -> None:
         self.session, self.folder, self.display = session, folder, display
         self.command = list(command)  # as typed
-        self.may_repeat = commands.is_installer(command)
+        self.may_repeat = is_installer(command)
         self.status = 0
         self.events = collect(folder)
         self.packages: list[PackageReport] = []
-        self._argv = commands.bypass_shim(command, session.machine.python.executable)
+        self._argv = bypass_shim(command, session.machine.python.executable)
         self._variables = {**session.environment, EVENTS: folder}
         Path(folder, STARTED).touch()
         self._hold = hold_for_uv(command, session.machine.python, folder)
@@ -83,7 +84,7 @@ class CommandJob:
     def examine(self, failures: list[Failure]) -> list[Finding]:
         text = failures[0].text
         found = logs.explain(io.BytesIO(encode(text)))[:1]
-        flag = commands.no_isolation_flag(self._argv) if self.session.machine.torch else None
+        flag = no_isolation_flag(self._argv) if self.session.machine.torch else None
         # uv resolves the build requirements first, which needs the network and our torch version.
         if flag and (_has_code(found, "torch-missing") or "from `build-system.requires`" in text):
             self._argv.append(flag)

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from ninjafix.intercept import commands
+from ninjafix.intercept.install_options import install_request
 from ninjafix.machine.python import Python
 from ninjafix.packages.install_request import InstallRequest
 from tests.support import environments, fakes
@@ -166,7 +166,7 @@ def test_what_counts_as_asking_for_another_torch(words, asks):
     ],
 )
 def test_a_launchers_options_are_not_the_installers(command, target, options):
-    request = commands.install_request(command.split())
+    request = install_request(command.split())
     assert (request.target, request.index_options) == (target, options)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from ninjafix.intercept.commands import install_kind
+from ninjafix.intercept.install_kind import install_kind
 from tests.support import extensions, fakes, tools
 from tests.support.extensions import python
 from tests.support.project import KERNEL

@@ -1,0 +1,54 @@
+"""What kind of install the user's command is."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from ninjafix.intercept.command_steps import (
+    MAKE_TOOLS,
+    inner_command,
+    is_inline_script,
+    operands,
+    steps,
+    tool_of,
+)
+
+MAKE = "make"
+PACKAGE = "package"
+
+_SUBCOMMANDS = {
+    "pip": ("install", "wheel"),
+    "uv": ("install", "sync", "build", "add"),
+    **dict.fromkeys(("poetry", "pdm"), ("install", "add", "build")),
+    **dict.fromkeys(("conda", "mamba", "micromamba"), ("update", "create")),
+}
+
+
+def install_kind(command: Sequence[str]) -> str | None:
+    """Return MAKE, PACKAGE for the install of a Python package, or None for anything else."""
+    found = steps(command)
+    if any(map(_installs_package, found)):
+        return PACKAGE
+    words = inner_command(command)
+    is_direct = found == [words] or is_inline_script(words)
+    makes = any(tool_of(step[0]) in MAKE_TOOLS for step in found)
+    return MAKE if makes and is_direct else None
+
+
+def _installs_package(words: Sequence[str]) -> bool:
+    tool = tool_of(words[0])
+    subcommands = set(operands(words)[:4]) & set(_SUBCOMMANDS.get(tool, ()))
+    return tool in ("setup.py", "build") or bool(subcommands)
+
+
+def is_installer(command: Sequence[str]) -> bool:
+    """Whether the command only installs, and so may be repeated. A script could do anything."""
+    words = inner_command(command)
+    return tool_of(words[0]) in ("pip", "uv", "setup.py", "build") and _installs_package(words)
+
+
+def builds_wheel(step: Sequence[str]) -> bool:
+    first = (tool_of(step[0]), *operands(step)[:1])
+    if first[0] == "build" or "bdist_wheel" in step:
+        return True
+    return first in (("pip", "wheel"), ("uv", "build"), ("poetry", "build"), ("pdm", "build"))

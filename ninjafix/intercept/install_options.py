@@ -1,0 +1,58 @@
+"""What the user's command asks of its installer."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Sequence
+
+from ninjafix.intercept.command_steps import (
+    inner_command,
+    option_value,
+    runs_in_environment,
+    steps,
+    tool_of,
+)
+from ninjafix.intercept.install_kind import PACKAGE, builds_wheel, install_kind, is_installer
+from ninjafix.intercept.settings import RunOptions
+from ninjafix.packages.install_request import InstallRequest
+
+_ATTACHED = re.compile(r"^(-[wod])(?=[^=])")  # a short option with its value
+
+
+def options_for(command: Sequence[str], install: bool, download: bool) -> RunOptions:
+    program = inner_command(command)[0]
+    return RunOptions(
+        install=install_kind(command) or (PACKAGE if install else None),
+        download=download,
+        builds_wheel=any(map(builds_wheel, steps(command))),
+        index_options=install_request(command).index_options,
+        uv=program if tool_of(program) == "uv" else None,
+        has_launcher=any(runs_in_environment(command[n:]) for n in range(len(command))),
+    )
+
+
+def install_request(command: Sequence[str]) -> InstallRequest:
+    """Return what pip or uv is asked for. A launcher's own options are not the installer's."""
+    program, *arguments = inner_command(command)
+    return InstallRequest(arguments if tool_of(program) in ("pip", "uv") else [])
+
+
+def uv_installs(command: Sequence[str]) -> list[InstallRequest]:
+    """`uv sync` and `uv add` are left out: they follow the user's own lock file."""
+    found = (step for step in steps(command) if tool_of(step[0]) == "uv")
+    return [install_request(step) for step in found if {"pip", "install"} <= set(step)]
+
+
+def wheel_folders(command: Sequence[str]) -> list[str]:
+    """Return the folders in which the command's tools may leave a wheel."""
+    options = ("--wheel-dir", "-w", "--out-?dir", "-o", "--dist-dir", "-d")
+    spaced = ([w for word in step for w in _ATTACHED.split(word) if w] for step in steps(command))
+    return [os.curdir, "dist", *filter(None, (option_value(step, *options) for step in spaced))]
+
+
+def no_isolation_flag(command: Sequence[str]) -> str | None:
+    """Return the missing flag that would let this installer's builds see the installed torch."""
+    flags = {"pip": "--no-build-isolation", "uv": "--no-build-isolation", "build": "--no-isolation"}
+    flag = flags.get(tool_of(inner_command(command)[0])) if is_installer(command) else None
+    return None if flag in command else flag
