@@ -7,7 +7,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
-from ninjafix.intercept import commands
+from ninjafix.intercept.command_steps import inner_command
+from ninjafix.intercept.install_kind import is_installer
+from ninjafix.intercept.install_options import uv_installs
 from ninjafix.machine.python import Python
 from ninjafix.packages.distribution import installed
 from ninjafix.packages.install_request import InstallRequest
@@ -44,7 +46,7 @@ def torch_constraint(
 
 def hold_for_uv(command: Sequence[str], python: Python, folder: str) -> Hold:
     """In pip, the hook does this."""
-    requests = commands.uv_installs(command)
+    requests = uv_installs(command)
     own = os.environ.get("UV_CONSTRAINT", "").split()
     if requests and own:
         requests.append(InstallRequest([f"--constraint={file}" for file in own]))
@@ -52,8 +54,8 @@ def hold_for_uv(command: Sequence[str], python: Python, folder: str) -> Hold:
     if not pin:
         return Hold("", {}, ())
     # The option replaces the variable.
-    has_option = any(re.match("-c|--constraint", word) for word in commands.inner_command(command))
-    arguments = ("--constraint", file) if has_option and commands.is_installer(command) else ()
+    has_option = any(re.match("-c|--constraint", word) for word in inner_command(command))
+    arguments = ("--constraint", file) if has_option and is_installer(command) else ()
     return Hold(pin, {"UV_CONSTRAINT": " ".join([*own, file])}, arguments)
 
 

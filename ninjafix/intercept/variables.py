@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Iterator, NamedTuple
 
-from ninjafix.intercept.commands import MAKE
+from ninjafix.intercept.install_kind import MAKE
 from ninjafix.machine.compilers import Compiler
 from ninjafix.machine.machine import Machine, nvcc_path
 from ninjafix.machine.msvc import Msvc

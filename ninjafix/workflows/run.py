@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from typing import Protocol, Sequence
 
-from ninjafix.intercept import commands
 from ninjafix.intercept.cmake import forget_wrappers
-from ninjafix.intercept.commands import PACKAGE
+from ninjafix.intercept.command_python import bypass_shim
+from ninjafix.intercept.install_kind import PACKAGE, is_installer
 from ninjafix.intercept.reporting import Events, Progress, collect, take_messages, take_progress
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.supply import supply
@@ -43,11 +43,11 @@ class UserCommand:
         self.folder = folder
         self.display = display
         self.command = list(command)  # as typed
-        self.may_repeat = commands.is_installer(command)
+        self.may_repeat = is_installer(command)
         self.status = 0
         self.events = collect(folder)
         self.packages: list[PackageReport] = []
-        self._argv = commands.bypass_shim(command, session.machine.python.executable)
+        self._argv = bypass_shim(command, session.machine.python.executable)
         self._variables = {**session.environment, EVENTS: folder}
         Path(folder, STARTED).touch()
         self._hold = hold_for_uv(command, session.machine.python, folder)
