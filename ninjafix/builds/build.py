@@ -68,8 +68,9 @@ class Build:
 
     @property
     def is_rewritten(self) -> bool:
-        files = self.known.files.items() if self.known else ()
-        return bool(self.known) and all(self._hashes[name] == pair[1] for name, pair in files)
+        if not self.known:
+            return False
+        return all(self._hashes[name] == pair[1] for name, pair in self.known.files.items())
 
     @cached_property
     def own_repair(self) -> Repair | None:
@@ -87,9 +88,11 @@ class Build:
     @cached_property
     def original(self) -> BuildGraph:
         """The manifest without our edits. If we have not seen it before, it is the original."""
+        if not self.repair:
+            return self.current
         contents = {
             self.absolute(name): self.store.blob(original).read_bytes()
-            for name, (original, rewritten) in (self.repair.files if self.repair else {}).items()
+            for name, (original, rewritten) in self.repair.files.items()
             if self._hashes[name] == rewritten != original
         }
         return BuildGraph(parse(self.path, contents, self.directory)) if contents else self.current
@@ -118,8 +121,8 @@ class Build:
 
     @property
     def torch_changed(self) -> bool:
-        repair, torch = self.own_repair, self.torch
-        return bool(torch and repair and repair.built and repair.built.torch != torch.release)
+        built = self.own_repair.built if self.own_repair else None
+        return bool(self.torch and built and built.torch != self.torch.release)
 
     def stale_outputs(self, inputs: Mapping[str, Sequence[str]]) -> list[str]:
         """Return those of some outputs that were not built from their inputs as they are now."""
@@ -204,5 +207,6 @@ class Build:
 
 def _nested(repair: Repair, graph: BuildGraph) -> bool:
     """Whether one list of sources contains the other, as when a file was added or removed."""
-    old, new = set(repair.sources), set(graph.sources)
+    old = set(repair.sources)
+    new = set(graph.sources)
     return old <= new or new <= old

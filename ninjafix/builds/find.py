@@ -23,19 +23,19 @@ _SKIPPED_IN_SITE_PACKAGES = {"torch", "nvidia"}
 
 
 def torch_caches() -> list[Path]:
-    env, home = os.environ, os.path.expanduser("~")
-    bases = [env.get("XDG_CACHE_HOME"), f"{home}/.cache", f"{home}/Library/Caches"]
-    bases += [env.get("LOCALAPPDATA"), tempfile.gettempdir(), f"{home}/.cache/colossalai"]
+    home = os.path.expanduser("~")
+    bases = [os.getenv("XDG_CACHE_HOME"), f"{home}/.cache", f"{home}/Library/Caches"]
+    bases += [os.getenv("LOCALAPPDATA"), tempfile.gettempdir(), f"{home}/.cache/colossalai"]
     named = [f"{base}/torch_extensions" for base in bases if base]
-    return _existing([env.get("TORCH_EXTENSIONS_DIR"), *named])
+    return _existing([os.getenv("TORCH_EXTENSIONS_DIR"), *named])
 
 
 def cache_roots() -> list[Path]:
-    env, home = os.environ, os.path.expanduser("~")
+    home = os.path.expanduser("~")
     others = [
-        f"{env.get('FLASHINFER_WORKSPACE_BASE') or home}/.cache/flashinfer",
-        env.get("TVM_FFI_CACHE_DIR") or f"{home}/.cache/tvm-ffi",
-        env.get("AITER_JIT_DIR"),
+        f"{os.getenv('FLASHINFER_WORKSPACE_BASE') or home}/.cache/flashinfer",
+        os.getenv("TVM_FFI_CACHE_DIR") or f"{home}/.cache/tvm-ffi",
+        os.getenv("AITER_JIT_DIR"),
         f"{home}/.aiter",
     ]
     return torch_caches() + _existing(others)
@@ -118,10 +118,9 @@ def stored_manifests(root: Path) -> Iterator[Path]:
 
 
 def belongs_to_another_user(manifest: Path) -> bool:
-    return not (
-        is_owned_by_user(manifest.parent)
-        and (is_owned_by_user(manifest) if manifest.exists() else True)
-    )
+    if not is_owned_by_user(manifest.parent):
+        return True
+    return manifest.exists() and not is_owned_by_user(manifest)
 
 
 def _is_safe_link(entry: os.DirEntry[str]) -> bool:

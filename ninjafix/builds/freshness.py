@@ -24,11 +24,13 @@ _UNKNOWN = -_GONE
 
 def why_stale(graph: BuildGraph, torch_files: Sequence[str] = ()) -> str:
     """Return why the build is out of date, or "". Unlike ninja, this checks `untracked_inputs`."""
-    directory, real_files = str(graph.directory), {*graph.sources, *graph.outputs}
+    directory = str(graph.directory)
+    real_files = {*graph.sources, *graph.outputs}
     written = _mtime(str(graph.manifest.path))
-    for path in graph.regeneration.inputs if graph.regeneration else ():
-        if written < _mtime(os.path.join(directory, path)) < _GONE:
-            return f"{path} has changed, so the generator has to run again"
+    if graph.regeneration:
+        for path in graph.regeneration.inputs:
+            if written < _mtime(os.path.join(directory, path)) < _GONE:
+                return f"{path} has changed, so the generator has to run again"
     log = NinjaLog(graph.log_dir)
     paths, recorded = read_dependencies(graph.log_dir)
     times = _times(paths, directory)
@@ -41,7 +43,8 @@ def why_stale(graph: BuildGraph, torch_files: Sequence[str] = ()) -> str:
         inputs += [(_mtime(p), p) for p in untracked_inputs(graph, edge, headers, torch_files)]
         newest, name = max(inputs, default=(0, ""))
         for output in edge.outputs:
-            built, entry = _mtime(os.path.join(directory, output)), log.entries.get(output)
+            built = _mtime(os.path.join(directory, output))
+            entry = log.entries.get(output)
             if built == _GONE:
                 return f"{output} is missing"
             if entry is None or not matching_hasher(entry.command_hash, edge.hashed_command):
@@ -60,7 +63,8 @@ def untracked_inputs(
 
     `-MMD` lists none of torch's headers, and the nvcc rule of old torch lists no header at all.
     """
-    files, windows = list(torch_files), graph.manifest.windows
+    files = list(torch_files)
+    windows = graph.manifest.windows
 
     def note_response_file(name: str) -> str | None:
         if name in graph.generated_files:

@@ -9,8 +9,13 @@ from pathlib import Path
 
 from ninjafix.manifest.graph import Edge, Manifest
 
-TORCH_JIT, SETUPTOOLS, CMAKE, MESON = "torch-jit", "setuptools", "cmake", "meson"
-FLASHINFER, TVM_FFI, OTHER = "flashinfer", "tvm-ffi", "other"
+TORCH_JIT = "torch-jit"
+SETUPTOOLS = "setuptools"
+CMAKE = "cmake"
+MESON = "meson"
+FLASHINFER = "flashinfer"
+TVM_FFI = "tvm-ffi"
+OTHER = "other"
 
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|pyd|dll|dylib)$")
 _OBJECT = (".o", ".obj")
@@ -56,7 +61,8 @@ class BuildGraph:
         ]
 
     def _reject_cycles(self, edges: list[Edge]) -> None:
-        makers, finished = self._makers, set()
+        makers = self._makers
+        finished = set()
         for first in edges:
             # Depth first, without recursion: a chain of edges can be long.
             chain = {} if first in finished else {first: iter((*first.inputs, *first.order_only))}
@@ -139,7 +145,8 @@ class BuildGraph:
 
     @cached_property
     def generator(self) -> str:
-        manifest, rules = self.manifest, self.manifest.scope.rules
+        manifest = self.manifest
+        rules = manifest.scope.rules
         if self.regeneration:
             return MESON if "meson" in self.regeneration.command.lower() else CMAKE
         if os.path.exists(self.directory / "CMakeCache.txt"):

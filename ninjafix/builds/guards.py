@@ -22,7 +22,9 @@ FAILING = _MARK + f'ASSERT(0, "{MESSAGE}");\n'.encode()
 
 def _object_that_needs(symbol: bytes) -> bytes:
     """Return an x86-64 COFF object whose only content is the address of an undefined symbol."""
-    data_at, relocation_at, symbols_at = 60, 68, 78
+    data_at = 60
+    relocation_at = 68
+    symbols_at = 78
     return b"".join(
         (
             struct.pack("<HHIIIHH", 0x8664, 1, 0, symbols_at, 1, 0, 0),

@@ -34,10 +34,12 @@ def project_inputs(graph: BuildGraph, torch_files: Sequence[str]) -> dict[str, l
     generated.add(str(graph.manifest.path))  # which a seal may watch
     inputs = all_untracked_inputs(graph, torch_files)
     for output, call in _compiles(graph):
+        if output not in inputs:
+            continue
         listed = recorded.get(output)
         headers = [names[index] for index in listed.headers] if listed else []
         headers = [name for name in headers if _COMPILERS_OWN not in name]
-        for source in call.sources if output in inputs else ():
+        for source in call.sources:
             unit = unit_of(call, source, graph.directory)
             own = [unit.source, *filter(unit.is_own, headers), *_unlisted_headers(call, unit)]
             inputs[output] += [f for f in own if f not in generated and os.path.isfile(f)]
@@ -59,7 +61,8 @@ def all_inputs(graph: BuildGraph, torch_files: Sequence[str]) -> dict[str, list[
         folders = (os.path.join(graph.directory, each) for each in call.values("include_dir"))
         files = [os.path.join(folder, "cuda_runtime_api.h") for folder in folders]
         nvcc = which(call.program, graph.directory) if call.family == NVCC else None
-        files += [nvcc, resolve_nvcc(nvcc)] if nvcc else []
+        if nvcc:
+            files += [nvcc, resolve_nvcc(nvcc)]
         if output in inputs:
             inputs[output] += filter(os.path.isfile, files)
     return inputs
@@ -101,7 +104,8 @@ def stale_outputs(
     sealed: Container[str],
 ) -> list[str]:
     """Return the outputs to build again. `recorded` is what the `sealed` ones were built from."""
-    changed, stale = set(changed_files(recorded)), []
+    changed = set(changed_files(recorded))
+    stale = []
     for output, files in inputs.items():
         built = os.stat(directory / output).st_mtime_ns
         regular = list(filter(os.path.isfile, files))
@@ -117,10 +121,10 @@ def stale_outputs(
 
 def _arrival(file: str) -> int:
     """Return when a path began to lead to its present content, at the latest."""
-    status, folder = os.stat(file), os.path.dirname(file)
+    status = os.stat(file)
     changed = status.st_ctime_ns
     if status.st_nlink > 1:  # which also changes when uv or conda links it elsewhere
-        changed = min(changed, os.stat(folder).st_mtime_ns)
+        changed = min(changed, os.stat(os.path.dirname(file)).st_mtime_ns)
     return max(changed, _newest_link(file))
 
 

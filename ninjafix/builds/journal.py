@@ -61,7 +61,8 @@ class Transaction:
     def write(self, name: str | Path, data: bytes, keep_time: bool = False) -> None:
         path = self.store.writable_path(name, follow=True)
         key = os.path.relpath(os.path.realpath(path), os.path.realpath(self.store.directory))
-        files, hashes = dict(self.journal.files), self.journal.written.get(key, [])
+        files = dict(self.journal.files)
+        hashes = self.journal.written.get(key, [])
         if key not in files:
             files[key] = self.store.snapshot(path, keep=True)
         if digest(data) not in hashes:
@@ -73,7 +74,8 @@ class Transaction:
     def record_outputs(self, outputs: Iterable[str], kept: set[str], log_dir: Path) -> None:
         """Record outputs before a build. A rollback restores `kept` and deletes changed others."""
         log = NinjaLog(self.store.writable_path(log_dir / ".ninja_log").parent)
-        files, entries = dict(self.journal.files), dict(self.journal.entries)
+        files = dict(self.journal.files)
+        entries = dict(self.journal.entries)
         for output in outputs:
             if output not in files:
                 files[output] = self.store.snapshot(self.store.directory / output, output in kept)
@@ -83,8 +85,10 @@ class Transaction:
             dependencies = self.store.writable_path(log_dir / ".ninja_deps")
             files.setdefault(self._name(dependencies), self.store.snapshot(dependencies, keep=True))
         version = self.journal.log_version if self.journal.entries else log.version
-        state, written = self.journal.state, self.journal.written
-        self._save_journal(Journal(state, files, self._name(log_dir), version, entries, written))
+        journal = self.journal._replace(
+            files=files, log_dir=self._name(log_dir), log_version=version, entries=entries
+        )
+        self._save_journal(journal)
 
     def commit(self) -> None:
         if self.state != self.journal.state:

@@ -17,7 +17,10 @@ from ninjafix.system.files import TEMPORARY_SUFFIX, make_dirs, match_folder_owne
 from ninjafix.system.platform import WINDOWS
 
 MARKER = b"ninjafix lock"
-FREE, HELD, STALE, UNKNOWN = "free", "held", "stale", "unknown"
+FREE = "free"
+HELD = "held"
+STALE = "stale"
+UNKNOWN = "unknown"
 
 
 class LockStatus(NamedTuple):

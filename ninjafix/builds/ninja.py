@@ -106,7 +106,9 @@ def _watch(
     total: int,
     should_stop: Callable[[list[Failure]], bool],
 ) -> None:
-    started, counts, text = time.monotonic(), ("0", str(total)), ""
+    started = time.monotonic()
+    counts = ("0", str(total))
+    text = ""
     # ninja forwards the signal to its compilers, and waits for them.
     terminate = terminator(process)
     try:
@@ -141,8 +143,10 @@ def bundled_ninja() -> str | None:
 
 def environment_ninja(torch: Torch | None) -> str | None:
     python = torch and torch.python
-    names = ("ninja", "Scripts/ninja", "Library/bin/ninja") if python else ()
-    return next(filter(None, (which(f"{os.path.dirname(str(python))}/{n}") for n in names)), None)
+    if not python:
+        return None
+    names = ("ninja", "Scripts/ninja", "Library/bin/ninja")
+    return next(filter(None, (which(f"{os.path.dirname(python)}/{n}") for n in names)), None)
 
 
 def is_active(torch: Torch | None) -> bool:

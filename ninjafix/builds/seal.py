@@ -90,12 +90,14 @@ def _write_manifest(change: Transaction, new: BuildGraph, present: BuildGraph) -
 
 def unseal(change: Transaction, graph: BuildGraph) -> None:
     """Restore the real command hashes in ninja's log, and the real objects."""
-    log, store = NinjaLog(graph.log_dir), change.store
+    log = NinjaLog(graph.log_dir)
+    store = change.store
     truth: dict[str, Entry | None] = {}
     saved: dict[str, Snapshot] = {}
     for output in graph.outputs:
         path = graph.directory / output
-        sealed, entry = change.state.seals.pop(output, None), log.entries.get(output)
+        sealed = change.state.seals.pop(output, None)
+        entry = log.entries.get(output)
         intact = sealed and is_intact(path, sealed, trust_stamp=False)
         if sealed and entry and entry.command_hash == sealed.sealed_hash:
             truth[output] = entry._replace(command_hash=sealed.true_hash) if intact else None

@@ -17,8 +17,11 @@ from ninjafix.manifest.parser import parse
 from ninjafix.model.errors import ManifestError
 from ninjafix.system.wrappers import real_program
 
-UNTOUCHED, REWRITTEN, REPAIRED = "untouched", "rewritten", "repaired"
-OUTDATED, UNREADABLE = "outdated", "unreadable"
+UNTOUCHED = "untouched"
+REWRITTEN = "rewritten"
+REPAIRED = "repaired"
+OUTDATED = "outdated"
+UNREADABLE = "unreadable"
 
 
 class Status(NamedTuple):

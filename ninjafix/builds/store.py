@@ -21,7 +21,8 @@ T = TypeVar("T")
 
 FOLDER = ".ninjafix"
 SHIM_FOLDER = f"{FOLDER}/compat"
-STATE, JOURNAL = "state.json", "journal.json"
+STATE = "state.json"
+JOURNAL = "journal.json"
 
 
 def digest(data: bytes) -> str:

@@ -65,7 +65,8 @@ def _show_patches(done: list[Report], as_json: bool) -> None:
         elif not as_json:
             for line in report.notes + [finding.message for finding in report.findings]:
                 echo(line, err=True)
-            patch, stdout = _patch(report), sys.stdout.buffer
+            patch = _patch(report)
+            stdout = sys.stdout.buffer
             stdout.write(encode(printable(patch) if stdout.isatty() else patch))
             stdout.flush()
     if as_json:

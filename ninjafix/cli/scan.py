@@ -36,5 +36,6 @@ def scan(paths: tuple[str, ...], python: str | None, as_json: bool) -> None:
         for line, report in zip(lines[1:], builds):
             if (report.environment, report.torch) == environment:
                 echo(line)
-                for note in [report.error.partition("\n")[0]] if report.error else report.notes:
+                notes = [report.error.partition("\n")[0]] if report.error else report.notes
+                for note in notes:
                     echo(f"  {note}")

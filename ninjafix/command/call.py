@@ -44,20 +44,21 @@ class Command:
         return [call for call in calls if call]
 
     def _simple_commands(self) -> Iterator[tuple[int, int]]:
-        start, raw = 0, self.words.raw
-        for index, word in enumerate(raw):
+        start = 0
+        for index, word in enumerate(self.words.raw):
             is_comment = word.startswith("#") and not self.windows
             if word in OPERATORS or is_comment:
                 yield start, index
                 start = index + 1
             if is_comment:
                 return
-        yield start, len(raw)
+        yield start, len(self.words.raw)
 
     def set(self, index: int, value: str) -> None:
         if value != self.values[index] and self.replaced.get(index) != "":
             self.values[index] = value
-            raw, old = self.words.raw[index], self.words.values[index]
+            raw = self.words.raw[index]
+            old = self.words.values[index]
             self.replaced[index] = requote(raw, old, value, self.windows)
 
     def replace(self, first: int, last: int, words: Sequence[str] = ()) -> None:
@@ -98,7 +99,8 @@ class Call:
             if names[index] != VALUE:
                 names[index + 1] = VALUE
         if roles and roles[-1][1] < 0 and names[-1] != VALUE:
-            names[-1], roles[-1] = flags.OTHER, flags.Role(flags.OTHER)  # its value is missing
+            names[-1] = flags.OTHER  # its value is missing
+            roles[-1] = flags.Role(flags.OTHER)
         self.sources = [o.value for o in self.options(INPUT) if _SOURCE.search(o.value)]
 
     @classmethod
@@ -175,11 +177,13 @@ class Call:
         return self.compiles and not is_device
 
     def options(self, name: str) -> list[Option]:
-        names, values, offset = self._names, self.command.values, self.at + 1
-        found, index = [], -1
-        for _ in range(names.count(name)):
-            index = names.index(name, index + 1)
-            at, value_at = offset + index, self._roles[index][1]
+        values = self.command.values
+        found = []
+        index = -1
+        for _ in range(self._names.count(name)):
+            index = self._names.index(name, index + 1)
+            at = self.at + 1 + index
+            value_at = self._roles[index].value_at
             if value_at < 0:
                 found.append(Option(name, values[at + 1], at, at + 1))
             else:
@@ -214,7 +218,8 @@ class Call:
         if before and before in self._names:
             self.command.prepend(self.options(before)[0].first, words)
             return
-        index, skipped = len(self._names) - 1, _NOT_FLAGS - {INPUT} if self.links else _NOT_FLAGS
+        index = len(self._names) - 1
+        skipped = _NOT_FLAGS - {INPUT} if self.links else _NOT_FLAGS
         for position, word in enumerate(self.command.words.raw[self.at + 1 : self.end]):
             if _REDIRECTION.match(word):
                 index = position - 1

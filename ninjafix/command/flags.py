@@ -6,11 +6,16 @@ import re
 from functools import lru_cache
 from typing import Callable, NamedTuple
 
-NVCC, GCC, HIPCC, MSVC = "nvcc", "gcc", "hipcc", "msvc"
+NVCC = "nvcc"
+GCC = "gcc"
+HIPCC = "hipcc"
+MSVC = "msvc"
 UNKNOWN = "unknown"  # parsed like gcc, but gets no kind of flag that it does not already have
 
 # A word's role is one of these, or the name of an option in the tables below.
-INPUT, VALUE, OTHER = "input", "value", "other"
+INPUT = "input"
+VALUE = "value"
+OTHER = "other"
 
 _FAMILIES = (
     (NVCC, re.compile(r"nvcc")),

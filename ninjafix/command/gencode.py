@@ -27,21 +27,24 @@ def target_flags(call: Call) -> list[TargetFlag]:
     found = []
     values = call.command.values
     for option in call.options("gencode"):
-        value, last = option.value, option.last
+        value = option.value
+        last = option.last
         while last + 1 < call.end and _continues(value, values[last + 1]):
             last += 1
             value += values[last] if value.endswith(",") else f",{values[last]}"
         whole = Option(option.name, value, option.first, last)
         broken = last > option.last or bool(_NO_NUMBER.search(value))
         found.append(TargetFlag((whole,), *_read_gencode(value), broken=broken))
-    arch, code = call.options("arch"), call.options("code")
+    arch = call.options("arch")
+    code = call.options("code")
     if arch or code:
         named = arch[-1].value if arch else ""
         virtual = tuple(target.ptx for target in _targets(named))
         targets = _targets(" ".join(o.value for o in code)) or sorted_targets(
             _targets(named) + virtual
         )
-        keyword, broken = "" if virtual else named, bool(_NO_NUMBER.search(named))
+        keyword = "" if virtual else named
+        broken = bool(_NO_NUMBER.search(named))
         found.append(TargetFlag((*arch, *code), targets, virtual, keyword, broken))
     return found
 

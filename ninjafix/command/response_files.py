@@ -32,9 +32,11 @@ def inlined(text: str, windows: bool, read: Reader, depth: int = _MAX_DEPTH) -> 
 def edits_through(files: list[Edit], edits: list[Edit]) -> list[Edit]:
     """Translate edits to a command with `files` inlined. Only the edited files stay inlined."""
     result: list[Edit] = []
-    pending, shift = list(edits), 0
+    pending = list(edits)
+    shift = 0
     for start, end, flags in files:
-        first, last = start + shift, start + shift + len(flags)
+        first = start + shift
+        last = first + len(flags)
         while pending and pending[0][1] <= first:
             left, right, new = pending.pop(0)
             result.append((left - shift, right - shift, new))
@@ -42,16 +44,19 @@ def edits_through(files: list[Edit], edits: list[Edit]) -> list[Edit]:
         while pending and pending[0][0] < last:
             left, right, new = pending.pop(0)
             inner.append((max(left - first, 0), right - first, new))
-        result += [(start, end, apply_edits(flags, inner).strip())] if inner else []
+        if inner:
+            result.append((start, end, apply_edits(flags, inner).strip()))
         shift += len(flags) - (end - start)
     return result + [(left - shift, right - shift, new) for left, right, new in pending]
 
 
 def _references(words: Words) -> Iterator[tuple[int, int, list[str]]]:
-    values, starts = words.values, words.starts()
+    values = words.values
+    starts = words.starts()
     for index, value in enumerate(values):
         name, _, joined = value.partition("=")
-        start, end = starts[index], starts[index] + len(words.raw[index])
+        start = starts[index]
+        end = start + len(words.raw[index])
         if index and values[index - 1] in _OPTIONS:
             yield starts[index - 1], end, value.split(",")
         elif name in _OPTIONS and joined:

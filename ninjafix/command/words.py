@@ -44,21 +44,25 @@ class Words:
 
     def starts(self) -> list[int]:
         """Return the offset of each word in the text."""
-        starts, find, at = [], self.text.index, 0
+        starts = []
+        at = 0
         for word in self.raw:
-            at = find(word, at)
+            at = self.text.index(word, at)
             starts.append(at)
             at += len(word)
         return starts
 
     def edits(self, changes: Sequence[WordChange]) -> list[Edit]:
+        if not changes:
+            return []
         edits: list[Edit] = []
-        starts, raw = self.starts() if changes else [], self.raw
+        starts = self.starts()
         for index, new, added in changes:
-            start, end = starts[index], starts[index] + len(raw[index])
+            start = starts[index]
+            end = start + len(self.raw[index])
             if new is not None:
                 new = f"{new} {added}" if new and added else new or added
-                spaced = index and starts[index - 1] + len(raw[index - 1]) < start
+                spaced = index and starts[index - 1] + len(self.raw[index - 1]) < start
                 edits.append((start - 1 if spaced and not new else start, end, new))
             elif added:
                 edits.append((end, end, f" {added}"))
@@ -80,7 +84,8 @@ def _split_windows(text: str) -> list[str]:
     program = _UNQUOTED_PROGRAM.match(text)
     if not program:
         return _WINDOWS_WORD.findall(text)
-    before, after = text[: program.start(1)], text[program.end(1) :]
+    before = text[: program.start(1)]
+    after = text[program.end(1) :]
     return [*_WINDOWS_WORD.findall(before), program[1], *_WINDOWS_WORD.findall(after)]
 
 
@@ -95,7 +100,12 @@ def _unquote_sh(word: str) -> str:
 
 
 def _unquote_windows(word: str) -> str:
-    return re.sub(r'(\\*)"', lambda m: "\\" * (len(m[1]) // 2) + '"' * (len(m[1]) % 2), word)
+    def unquote(match: re.Match[str]) -> str:
+        count, is_escaped = divmod(len(match[1]), 2)
+        backslashes = "\\" * count
+        return backslashes + '"' if is_escaped else backslashes
+
+    return re.sub(r'(\\*)"', unquote, word)
 
 
 def quote(word: str, windows: bool = False) -> str:

@@ -61,7 +61,7 @@ class Editor:
         paths.edit(call, policy, self.toolkit)
         standard.edit(call, policy)
         targets.edit(call, policy, self._targets)
-        for source in call.sources if self._compat_flags else ():
+        for source in call.sources:
             flags = self._compat_flags.get(source, ())
             # A folder given with -I hides torch's headers, so it must come before them.
             call.add([flag for flag in flags if flag.startswith("-I")], before="include_dir")

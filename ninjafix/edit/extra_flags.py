@@ -23,7 +23,8 @@ def _add_beside_relative_dir(call: Call, words: list[str]) -> bool:
     """Give `-I/project/inc` the place and kind of `-Iinc`: the order decides which header wins."""
     if len(words) != 1 or not words[0].startswith("-I"):
         return False
-    path, options = words[0][2:], call.options("include_dir")
+    path = words[0][2:]
+    options = call.options("include_dir")
     relative = [o for o in options if o.value and path.endswith((f"/{o.value}", f"\\{o.value}"))]
     if not relative:
         return False

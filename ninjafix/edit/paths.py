@@ -45,7 +45,8 @@ def edit(call: Call, policy: Policy, toolkit: ToolkitMove | None) -> None:
     if (
         policy.lib_dirs or fallbacks or policy.rpaths or policy.library_files or toolkit
     ) and call.links:
-        flag, present = "/LIBPATH:" if call.family == MSVC else "-L", call.values("lib_dir")
+        flag = "/LIBPATH:" if call.family == MSVC else "-L"
+        present = call.values("lib_dir")
         first = [path for path in policy.lib_dirs if path not in present[: len(policy.lib_dirs)]]
         call.add([flag + path for path in first], before="lib_dir")
         call.add([flag + path for path in fallbacks if path not in present])
@@ -79,7 +80,8 @@ def _move_toolkit(call: Call, toolkit: ToolkitMove) -> list[str]:
             call.remove(option)
         elif new:
             call.set_value(option, new)
-            moved += [new] if option.name == "lib_dir" else []
+            if option.name == "lib_dir":
+                moved.append(new)
     for option in call.options("linker"):
         parts = re.split(r"([=,:])", option.value)
         new_parts = [toolkit.directories.get(directory_key(part), part) for part in parts]
@@ -96,8 +98,10 @@ def _add_include_dirs(call: Call, policy: Policy) -> None:
 
 
 def _rpath_flags(call: Call, directories: Sequence[str], present: Sequence[str]) -> list[str]:
+    if call.command.windows:
+        return []
     words = []
-    for path in () if call.command.windows else dict.fromkeys(directories):
+    for path in dict.fromkeys(directories):
         if not (
             path in present or is_stubs(path) or ("," in path and path in call.values("linker"))
         ):

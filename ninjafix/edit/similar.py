@@ -29,7 +29,8 @@ class SimilarCommands:
         key = (windows, *parts[::2])
         if key in self._known:
             return [(starts[i] + a, starts[i] + b, new) for i, a, b, new in self._known[key]]
-        edits, anchored = self._compute(text, windows), []
+        edits = self._compute(text, windows)
+        anchored = []
         for start, end, new in edits:
             index = 2 * bisect_right(starts[::2], start) - 2
             if end > starts[index + 1]:

@@ -28,7 +28,8 @@ def edit(call: Call, policy: Policy, wanted: tuple[Target, ...]) -> None:
 
 
 def _edit_cuda(call: Call, policy: Policy, wanted: tuple[Target, ...]) -> None:
-    dropped, added = set(cuda_targets(policy.drop_targets)), set(cuda_targets(policy.add_targets))
+    dropped = set(cuda_targets(policy.drop_targets))
+    added = set(cuda_targets(policy.add_targets))
     moves = [(name, to) for source, name, to in policy.virtual_targets if source in call.sources]
     if not (wanted or dropped or added or moves):
         return
@@ -57,7 +58,8 @@ def _edit_cuda(call: Call, policy: Policy, wanted: tuple[Target, ...]) -> None:
     if single and new:  # these outputs hold one target, and the lowest runs on most GPUs
         lowest = min(new)
         code = new[lowest] if _ONE_TARGET[single.pop()] == "compute" else lowest._replace(kind="sm")
-        gone, new = flags, {code: new[lowest]}
+        gone = flags
+        new = {code: new[lowest]}
     options = sorted([o for flag in gone for o in flag.options], key=lambda o: o.first)
     _put(call, options, [target.gencode_from(virtual) for target, virtual in new.items()])
 

@@ -29,19 +29,21 @@ def use_ninja_wrapper(build_folder: str, wrapper: str) -> None:
 def correct_install_scripts(directory: Path, moves: Sequence[tuple[str, str]]) -> None:
     """They name the rpath that CMake asked for, and fail if the binary has the real paths."""
     roots = [f for f in (directory, *directory.parents) if os.path.isfile(f / "CMakeCache.txt")]
-    for root in roots[:1]:
-        forget_wrappers(root, moves, re.compile(r"cmake_install\.cmake"))
+    if roots:
+        forget_wrappers(roots[0], moves, re.compile(r"cmake_install\.cmake"))
 
 
 def forget_wrappers(
     build_folder: Path, moves: Sequence[tuple[str, str]], files: re.Pattern[str] = _GENERATED
 ) -> None:
     """`moves` pairs each path of ours with the real one. Time stamps are kept."""
+    if not moves:
+        return
     real = {os.fsencode(ours): os.fsencode(path) for ours, path in moves}
     pattern = re.compile(
         b"(%s)(?![\\w+.-])" % b"|".join(map(re.escape, sorted(real, key=len, reverse=True)))
     )
-    for folder, _, names in os.walk(build_folder) if real else ():
+    for folder, _, names in os.walk(build_folder):
         for path in (Path(folder, name) for name in names if files.fullmatch(name)):
             new, count = pattern.subn(lambda match: real[match[1]], read_or_empty(path))
             if count:

@@ -75,7 +75,8 @@ class _Calls(NamedTuple):
 
     def link(self, argv: Sequence[str]) -> Repaired | None:
         """First compile again each object that disagrees with the repaired ones."""
-        agreement, here = Agreement(argv, self.ledger, self.machine), os.getcwd()
+        agreement = Agreement(argv, self.ledger, self.machine)
+        here = os.getcwd()
         left_over = agreement.left_over()
         if left_over:
             return refuse(argv, next(iter(agreement.objects)), left_over)

@@ -22,10 +22,13 @@ from ninjafix.system.wrappers import (
     real_program,
 )
 
-_NINJA_DIR, COMPILER_DIR = "ninja", "compilers"
+_NINJA_DIR = "ninja"
+COMPILER_DIR = "compilers"
 _WHEEL_LIBRARIES = "wheel-libraries-"
-_HOME_TOOLKIT, _PATH_TOOLKIT = "cuda", "cuda-on-path"
-_MAKEFILE, _HOOK_DIR = "make/shell.mk", "ninjafix-hook"
+_HOME_TOOLKIT = "cuda"
+_PATH_TOOLKIT = "cuda-on-path"
+_MAKEFILE = "make/shell.mk"
+_HOOK_DIR = "ninjafix-hook"
 _BUILD_TOOLS = ("c++", "g++", "cc", "gcc", "clang", "clang++", "cmake")
 # Only CUDA's tools are linked: conda's and Debian's bin folders contain much else.
 _CUDA_TOOL = re.compile(r"nv(cc|link|disasm|prune)|cu(da|obj|\+\+)|ptxas|fatbin|bin2c|crt$")
@@ -69,7 +72,9 @@ class Interception:
     def add_wheel_libraries(self, toolkit: Toolkit, torch: Torch) -> None:
         """Let CMake find the libraries of torch's wheels, which have only versioned file names."""
         is_same_major = torch.cuda and toolkit.version and torch.cuda[0] == toolkit.version[0]
-        folders = [d for d in torch.library_dirs if "/nvidia/" in d] if is_same_major else []
+        if not is_same_major:
+            return
+        folders = [d for d in torch.library_dirs if "/nvidia/" in d]
         for number, folder in enumerate(folders):
             for name in re.findall(
                 r"^lib((?:cu|nv)\w+)\.so\.\d+$", "\n".join(_names(folder)), re.M
@@ -103,9 +108,12 @@ class Interception:
 
     def write(self, settings: Settings) -> tuple[Path, list[str], dict[str, str]]:
         """Create the folder. Return it, the directories for PATH, and other variables to set."""
-        programs, links, options = dict(self._programs), dict(self._links), settings.options
+        programs = dict(self._programs)
+        links = dict(self._links)
+        options = settings.options
         here = Path(__file__).parent
-        programs.update({SETUP_HELPER: ""} if options.install else {})
+        if options.install:
+            programs[SETUP_HELPER] = ""
         if options.install and not WINDOWS:
             programs.update({MAKE_SHELL: "/bin/sh", NVCC_LAUNCHER: ""})
             links[_MAKEFILE] = str(here / "shell.mk")

@@ -95,7 +95,8 @@ def _witness(numbers: Mapping[int, str]) -> Iterator[Callable[[int], bool]]:
     }
     with subprocess.Popen(["/bin/sh", "-c", script], bufsize=0, **pipes) as shell:
         assert shell.stdout
-        output, seen = shell.stdout, []
+        output = shell.stdout
+        seen = []
         output.readline()  # the traps are set
 
         def came_to_group(number: int) -> bool:

@@ -21,7 +21,8 @@ def launch(
     before_output: Callable[[], None] | None,
 ) -> tuple[int, bytearray]:
     """The same as `intercept.launch.launch`."""
-    before, errors = signal.signal(signal.SIGINT, lambda *_: None), bytearray()
+    before = signal.signal(signal.SIGINT, lambda *_: None)
+    errors = bytearray()
     try:
         process = subprocess.Popen(
             [which(command[0]) or command[0], *command[1:]],

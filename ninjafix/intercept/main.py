@@ -110,7 +110,8 @@ def _dispatch(folder: str, name: str, real: str, arguments: list[str]) -> int | 
 def _compile(folder: str, name: str, real: str, arguments: list[str]) -> int | None:
     from ninjafix.builds.compiled import Ledger, object_of
 
-    ledger, output = Ledger(folder), object_of(arguments)
+    ledger = Ledger(folder)
+    output = object_of(arguments)
     texts = map(_or_response_file, arguments)
     is_extension = name == "nvcc" or any(map(_EXTENSION_ARGUMENT.search, texts))
     if is_extension or (not output and ledger.has_repaired(arguments)):
@@ -137,7 +138,8 @@ def _or_response_file(word: str) -> str:
 
 def _build_options(arguments: list[str]) -> dict[str, str] | None:
     """Return ninja's options, or None if they ask for a query, a tool or several targets."""
-    options, words = {}, iter(arguments)
+    options = {}
+    words = iter(arguments)
     for word in words:
         if word in ("-v", "--verbose", "--quiet"):
             options[word] = ""

@@ -31,13 +31,15 @@ def run_ninja(
     settings = Settings.load(folder)
     machine = wrapper_machine(settings)
     passed_on = [word for flag in ("-k", "-l") if flag in options for word in (flag, options[flag])]
+    if "-v" in options:
+        passed_on.append("-v")
     request = Request(
         settings.policy,
         automatic=True,
         intercepted=True,
         ninja=real,
         notify=send_message,
-        ninja_arguments=(*passed_on, *["-v"] * ("-v" in options)),
+        ninja_arguments=tuple(passed_on),
         jobs=int(options.get("-j") or 0) or None,
     )
     build = open_build(Path(manifest), machine, request, Path(options["-C"]))
@@ -75,7 +77,8 @@ def _without_wrapper_paths(build: Build, settings: Settings) -> Build:
     """Replace the paths of our wrappers in the manifest, so that no binary depends on them."""
     if not settings.moves:
         return build
-    manifest, editor = build.current.manifest, Editor(Policy(map_path=settings.moves))
+    manifest = build.current.manifest
+    editor = Editor(Policy(map_path=settings.moves))
     clean = splice(manifest, editor.edits_of(manifest), None)
     for path, data in clean.files.items():
         if data != manifest.files[path]:

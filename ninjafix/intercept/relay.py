@@ -8,7 +8,8 @@ import select
 import subprocess
 from typing import Callable
 
-_STDOUT, _STDERR = 1, 2
+_STDOUT = 1
+_STDERR = 2
 KEPT_BYTES = 4 << 20
 _LAST_READS = 64  # enough to drain a pipe or a terminal
 

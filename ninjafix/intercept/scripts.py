@@ -64,7 +64,7 @@ def write_wrappers(
                 _write_exe(path, f"import sys; sys.argv[1:1] = {arguments!a}; {start}")
             else:
                 words = [sys.executable, "-I", "-S", "-c", start, str(folder), path.name, real]
-                _write_script(path, words, real, _SHELL_SHORTCUT * (name == MAKE_SHELL))
+                _write_script(path, words, real, _SHELL_SHORTCUT if name == MAKE_SHELL else "")
         try:
             draft.rename(folder)
         except OSError:
@@ -78,7 +78,8 @@ def write_wrappers(
 def _write_script(path: Path, words: Sequence[str], real: str, shortcut: str) -> None:
     # If ninjafix has been uninstalled, run the real program.
     exists = f"[ -x {shlex.quote(sys.executable)} ] && [ -f {shlex.quote(__file__)} ]"
-    shortcut += f'{exists} || exec {shlex.quote(real)} "$@"\n' if real else ""
+    if real:
+        shortcut += f'{exists} || exec {shlex.quote(real)} "$@"\n'
     script = f'#!/bin/sh\n{MARK}wrapper\n{shortcut}exec {shlex.join(words)} "$@"\n'
     path.write_bytes(encode(script))
     path.chmod(0o700)

@@ -18,10 +18,8 @@ from ninjafix.system.files import atomic_write, write_file
 def placeholder_variables(folder: Path, torch: Torch) -> dict[str, str]:
     """Write the wheel and the constraint into `folder`, and return the variable that selects it."""
     version = torch.release.partition("+")[0]
-    wheel, constraint = (
-        folder / f"torch-{version}-py3-none-any.whl",
-        folder / f"torch-{version}.txt",
-    )
+    wheel = folder / f"torch-{version}-py3-none-any.whl"
+    constraint = folder / f"torch-{version}.txt"
     if not constraint.exists():
         info = f"torch-{version}.dist-info"
         with atomic_write(wheel, durable=False) as file, zipfile.ZipFile(file, "w") as archive:

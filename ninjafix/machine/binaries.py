@@ -27,11 +27,15 @@ _COMPRESSED = 0xA000  # the flags for LZ4 and zstd
 _SMALL_ENTRY = 1 << 16
 _CONCATENATED = 0x100  # the kind of entry that nvcc's --concat writes
 _ENTRY = "<H2xIQ12xI8xQ"  # kind, header size, payload size, capability, flags
-_DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
+_DT_NEEDED = 1
+_DT_SONAME = 14
+_DT_RPATH = 15
+_DT_RUNPATH = 29
 _GLOBAL = 1  # the binding of a symbol that is not weak
 _NOBITS = 8  # the type of a section that takes no room in the file, like .bss
 _MAX_NAME = 1 << 14
-_FIRST_SEARCH, _LARGEST_SEARCH = 1 << 8, 1 << 20  # bytes that `find` reads at a time
+_FIRST_SEARCH = 1 << 8  # bytes that `find` reads at a time
+_LARGEST_SEARCH = 1 << 20
 
 
 class Fatbin(NamedTuple):
@@ -105,7 +109,9 @@ def constants(path: str | Path) -> Iterator[bytes]:
     """Yield its string constants, in overlapping pieces."""
     with _File(path) as data:
         span = _pe(data).sections.get(".rdata") if WINDOWS else _sections(data).get(".rodata")
-        for start in span[::_LARGEST_SEARCH] if span else ():
+        if not span:
+            return
+        for start in span[::_LARGEST_SEARCH]:
             yield data[start : start + _LARGEST_SEARCH + _MAX_NAME]
 
 
@@ -252,12 +258,15 @@ def _string(data: _File | bytes, start: int) -> str:
 
 def _fatbins(data: _File, span: range | None) -> Iterator[Fatbin]:
     """The format is undocumented; tests check with cuobjdump."""
-    at = data.find(_FATBIN_MAGIC, span.start, span.stop) if span else -1
-    while span and at >= 0:
+    if not span:
+        return
+    at = data.find(_FATBIN_MAGIC, span.start, span.stop)
+    while at >= 0:
         start = at
         header, size = data.unpack("<HQ", at + 6)
         at += max(header, 16)
-        end, targets = min(at + size, span.stop), []
+        end = min(at + size, span.stop)
+        targets = []
         while at < end:
             kind, header, payload, _, _ = data.unpack(_ENTRY, at)
             if kind == _CONCATENATED:
@@ -300,8 +309,10 @@ def _parts(data: _File, start: int, end: int) -> Iterator[int]:
 
 def _amd_targets(data: _File, span: range | None) -> Iterator[str]:
     """Yield the targets in each of clang's offload bundles. Compressed ones are not read."""
-    at = data.find(_BUNDLE_MAGIC, span.start, span.stop) if span else -1
-    while span and at >= 0:
+    if not span:
+        return
+    at = data.find(_BUNDLE_MAGIC, span.start, span.stop)
+    while at >= 0:
         (count,) = data.unpack("<Q", at + len(_BUNDLE_MAGIC))
         at += len(_BUNDLE_MAGIC) + 8
         for _ in range(count):

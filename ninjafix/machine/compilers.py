@@ -56,9 +56,11 @@ class Compiler:
     def version(self) -> tuple[int, ...]:
         """Its major and minor version; empty if unknown."""
         if self.kind == "clang":
-            major, minor = self._macro("__clang_major__"), self._macro("__clang_minor__")
+            major = self._macro("__clang_major__")
+            minor = self._macro("__clang_minor__")
         else:
-            major, minor = self._macro("__GNUC__"), self._macro("__GNUC_MINOR__")
+            major = self._macro("__GNUC__")
+            minor = self._macro("__GNUC_MINOR__")
         if major:
             return major, minor or 0
         if self.probed:

@@ -10,9 +10,12 @@ import pefile
 from ninjafix.system.text import decode
 
 # Its defaults cut off the long names of C++ templates, and drop imports after the 8,192nd.
-pefile.MAX_IMPORT_NAME_LENGTH, pefile.MAX_IMPORT_SYMBOLS = 1 << 14, 1 << 18
+pefile.MAX_IMPORT_NAME_LENGTH = 1 << 14
+pefile.MAX_IMPORT_SYMBOLS = 1 << 18
 
-_EXPORTS, _IMPORTS = 0, 1  # indices of the data directories
+# Indices of the data directories.
+_EXPORTS = 0
+_IMPORTS = 1
 
 
 class Pe(NamedTuple):

@@ -66,7 +66,8 @@ class Toolkit:
     @property
     def wrong_ptxas(self) -> str | None:
         """Another toolkit's ptxas that this nvcc would run. Debian's nvcc takes it from PATH."""
-        own, first = f"{self.root}/bin/ptxas", real_program("ptxas")
+        own = f"{self.root}/bin/ptxas"
+        first = real_program("ptxas")
         beside = os.path.join(os.path.dirname(self.real_nvcc), "ptxas")
         if os.path.exists(beside) or not (first and os.path.exists(own)):
             return None

@@ -67,8 +67,10 @@ def _places(binary: Path) -> set[tuple[str, int]]:
 def _has_macro_at(torch: Torch, header: str, number: int) -> bool:
     """Compilers name the first or the last line of a call, which may be of an outer macro."""
     lines = _lines(f"{torch.include_dir}/{header}")[:number]
-    statement = lines[-1:] if len(lines) == number else []
-    for line in reversed(lines[-_LONGEST_STATEMENT:-1] if statement else []):
+    if len(lines) != number:
+        return False
+    statement = lines[-1:]
+    for line in reversed(lines[-_LONGEST_STATEMENT:-1]):
         if not line.strip() or line.rstrip().endswith((";", "{", "}")):
             break
         statement.append(line)

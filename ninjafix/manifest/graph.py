@@ -33,6 +33,10 @@ class Binding:
         self.uses: Sequence[Binding | None] = ()  # the binding that each piece referred to
         self.depth = 0  # of the longest chain of variables in it
 
+    def texts(self) -> list[str]:
+        """Return the text of each piece. For a rule's binding, see `Edge.texts`."""
+        return [(used and used.value) or p.text for p, used in zip(self.pieces, self.uses)]
+
 
 class Rule(NamedTuple):
     name: str

@@ -48,13 +48,15 @@ def rapid(data: bytes) -> int:
             seed = mix(read(at) ^ secret[2], read(at + 8) ^ seed ^ secret[1])
         if size - at > 32:
             seed = mix(read(at + 16) ^ secret[2], read(at + 24) ^ seed)
-        first, second = read(size - 16), read(size - 8)
+        first = read(size - 16)
+        second = read(size - 8)
     elif size >= 4:
         step = 4 if size >= 8 else 0
         first = read(0, 4) << 32 | read(size - 4, 4)
         second = read(step, 4) << 32 | read(size - 4 - step, 4)
     else:
-        first, second = (data[0] << 56 | data[size >> 1] << 32 | data[-1] if data else 0), 0
+        first = data[0] << 56 | data[size >> 1] << 32 | data[-1] if data else 0
+        second = 0
     product = (first ^ secret[1]) * (second ^ seed)
     return mix(product & _MASK ^ secret[0] ^ size, product >> 64 ^ secret[1])
 

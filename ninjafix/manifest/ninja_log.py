@@ -85,7 +85,8 @@ def read_dependencies(directory: Path) -> Dependencies:
     end = len(_DEPS_HEADER)
     with contextlib.suppress(IndexError, ValueError):
         while True:
-            size, start = words[end >> 2], end + 4
+            size = words[end >> 2]
+            start = end + 4
             if size < _LIST_OF_HEADERS:
                 paths.append(data[start : end + size])  # without its last word, a checksum
                 end = start + size
@@ -102,17 +103,20 @@ def add_dependencies(directory: Path, more: Mapping[str, Sequence[str]]) -> None
     """Add files to the header lists of outputs that already have one."""
     paths, outputs = read_dependencies(directory)
     ids = {decode_path(path): index for index, path in enumerate(paths)}
-    records, count = [], len(paths)
+    records = []
+    count = len(paths)
     more = {ninja_path(output): list(map(ninja_path, files)) for output, files in more.items()}
     for output in filter(outputs.__contains__, more):
         mtime, headers = outputs[output]
         for path in (path for path in more[output] if path not in ids):
             name = encode(path) + b"\0" * (-len(encode(path)) % 4)
             records.append(struct.pack(f"<I{len(name)}si", len(name) + 4, name, ~count))
-            ids[path], count = count, count + 1
+            ids[path] = count
+            count += 1
         added = sorted({ids[path] for path in more[output]} - set(headers))
         if added:  # a later record replaces an earlier one
-            size, numbers = 4 * (3 + len(headers) + len(added)), [*headers, *added]
+            numbers = [*headers, *added]
+            size = 4 * (3 + len(numbers))
             layout = f"<IIQ{len(numbers)}I"
             records.append(
                 struct.pack(layout, size | _LIST_OF_HEADERS, ids[output], mtime, *numbers)

@@ -94,7 +94,9 @@ class _Parser:
                 continue
             if head:
                 self._statement(source, scope, head, block, end, within)
-            head, block, end = (line if name else None), [], line.end()
+            head = line if name else None
+            block = []
+            end = line.end()
             if rest and not name:
                 tab = rest.startswith("\t")
                 cause = "tabs are not allowed, use spaces" if tab else "expected a statement"
@@ -112,7 +114,8 @@ class _Parser:
         within: tuple[str, ...],
     ) -> None:
         keyword = head[2]
-        start, end = head.start(3 if head[3] else 4), head.end(4)
+        start = head.start(3 if head[3] else 4)
+        end = head.end(4)
         if end - start > graph.MAX_VALUE_CHARS:
             raise source.error(start, f"the line is over {graph.MAX_VALUE_CHARS >> 20} MiB")
         if keyword == "build":
@@ -154,8 +157,7 @@ class _Parser:
         if binding.depth > MAX_VARIABLE_DEPTH:
             cause = f"{binding.name} goes through over {MAX_VARIABLE_DEPTH:,} other variables"
             raise binding.source.error(binding.start, cause)
-        parts = [(used and used.value) or p.text for p, used in zip(binding.pieces, binding.uses)]
-        binding.value = graph.join(binding, parts)
+        binding.value = graph.join(binding, binding.texts())
         self._spend(len(binding.value), binding.source, binding.start)
         return binding.value
 
@@ -196,10 +198,8 @@ class _Parser:
         for binding in block:
             if binding.name not in _RULE_KEYS:
                 raise source.error(binding.start, f"unexpected variable '{binding.name}'")
-            binding.value, binding.pieces = (
-                None,
-                syntax.pieces(source.text, binding.start, binding.end),
-            )
+            binding.value = None
+            binding.pieces = syntax.pieces(source.text, binding.start, binding.end)
         given = {key for key, binding in bindings.items() if binding.pieces}
         if "command" not in given:
             raise source.error(start, "expected a 'command =' line")
@@ -273,7 +273,8 @@ class _Parser:
         edge.bindings = bindings
         colon = marks[":"]
         inputs_end = marks.get("||", marks.get("|@", len(paths)))
-        edge.outputs, edge.explicit_outputs = paths[:colon], marks.get("out|", colon)
+        edge.outputs = paths[:colon]
+        edge.explicit_outputs = marks.get("out|", colon)
         edge.inputs = paths[colon:inputs_end]
         if "||" in marks:
             edge.order_only = paths[inputs_end : marks.get("|@")]
@@ -316,7 +317,8 @@ class _Parser:
 
     def _limit_words(self, edges: list[Edge]) -> None:
         """Each word of a command takes far more memory than its characters."""
-        limit, words = MAX_EXTRA_WORDS + self.bytes_read // 4, 0
+        limit = MAX_EXTRA_WORDS + self.bytes_read // 4
+        words = 0
         for edge in edges:
             words += sum(map(edge.full_command.count, " \t;&|()<>,"))
             if words > limit:

@@ -126,12 +126,7 @@ def _changes(edge: Edge, all_edits: Sequence[Edit], windows: bool) -> Iterator[_
             yield binding, _escaped(tuple(edits)), variable, variable_edits
             continue
         in_rule = binding.value is None
-        if in_rule:
-            texts = edge.texts(binding, windows)
-        else:
-            texts = [
-                (used and used.value) or p.text for p, used in zip(binding.pieces, binding.uses)
-            ]
+        texts = edge.texts(binding, windows) if in_rule else binding.texts()
         inner, own = _distribute(binding, tuple(map(len, texts)), tuple(edits))
         value = "".join(texts) if own else ""
         splices = [
@@ -186,8 +181,10 @@ def _distribute(
         tail = parts[last]
         if not text and last in inner and start + 1 == tail.start:
             # Also remove the space before a removed word, unless it is in another binding.
-            first, start = last, tail.start
-        head, is_files = parts[first], tail.piece.variable in FILE_VARIABLES
+            first = last
+            start = tail.start
+        head = parts[first]
+        is_files = tail.piece.variable in FILE_VARIABLES
         if first == last and last in inner and not is_files:
             inner[last].append((start - tail.start, end - tail.start, text))
         elif not (first == last and is_files and start < end):  # those follow from moved paths

@@ -74,7 +74,8 @@ class Piece:
 
 def lines(source: Source) -> Iterator[re.Match[str]]:
     """Yield logical lines, without comments. Groups: indent, name, equals sign, rest, newline."""
-    text, at = source.text, 0
+    text = source.text
+    at = 0
     has_plain_lines = "\r" not in text and "\0" not in text
     while at < len(text):
         if has_plain_lines:

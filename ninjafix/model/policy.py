@@ -86,7 +86,8 @@ class Policy(NamedTuple):
     def without(self, later: Policy) -> Policy:
         """Return this policy without the parts that `later` overrides."""
         names = [name for key, lost in _OVERRIDES.items() if getattr(later, key) for name in lost]
-        moves, removed = dict(later.map_path), [flag for _, flag in later.remove_flag]
+        moves = dict(later.map_path)
+        removed = [flag for _, flag in later.remove_flag]
 
         def moved(path: str) -> str:
             """Apply the new path mappings of `later` to a path of this policy."""
@@ -106,10 +107,15 @@ class Policy(NamedTuple):
     def as_arguments(self) -> list[str]:
         """Return the command-line options that give this policy."""
         words = ["--arch", ",".join(self.arch)] if self.arch else []
-        words += ["--no-ptx"] * self.no_ptx + ["--no-compat"] * self.no_compat
-        words += ["--fast"] * self.fast
+        if self.no_ptx:
+            words.append("--no-ptx")
+        if self.no_compat:
+            words.append("--no-compat")
+        if self.fast:
+            words.append("--fast")
         for key in ("std", "nvcc", "ccbin", "cxx", "launcher"):
-            words += [f"--{key}", str(getattr(self, key))] if getattr(self, key) else []
+            if setting := getattr(self, key):
+                words += [f"--{key}", str(setting)]
         for flag, values in (
             ("-L", self.lib_dirs),
             ("-I", self.include_dirs),

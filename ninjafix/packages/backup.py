@@ -38,7 +38,9 @@ PENDING = "pending"  # the package may be half replaced, and the old files must 
 FINISHING = "finishing"  # the new files are in place, and their metadata must follow
 SAVED = "saved"
 
-_FOLDER, _JOURNAL, _NEW = ".ninjafix", "backup.json", "new"
+_FOLDER = ".ninjafix"
+_JOURNAL = "backup.json"
+_NEW = "new"
 _NAME = re.compile(rf"([^.]+)(\.\d+)?\.({PARTIAL}|{PENDING}|{FINISHING}|{SAVED})")
 
 
@@ -117,6 +119,10 @@ class Backup:
 
     def _finish(self) -> None:
         self._put_new(is_metadata=True)
+        self._settle()
+
+    def _settle(self) -> None:
+        """Keep the backup, and delete what only the swap needed."""
         file_steps.prune(self.site / folder.path for folder in self.journal.old_folders)
         self._enter(SAVED)
         shutil.rmtree(self.folder / _NEW, ignore_errors=True)
@@ -177,11 +183,13 @@ class Backup:
                 os.chmod(self.site / folder.path, folder.mode)
         saved_caches = {self.site / change.path for change in changes if change.is_cache}
         for change in sorted(changes, key=lambda each: _order(each, each.old)):
-            path, copy = self.site / change.path, self.folder / str(numbers[change.path])
+            path = self.site / change.path
+            copy = self.folder / str(numbers[change.path])
             file_steps.remove(file_steps.temporary(path))
             if change.old == change.new != "" and os.path.lexists(path):
                 continue  # the swap did not touch it, so an edit stays
-            now, saved = state_of(path), state_of(copy)
+            now = state_of(path)
+            saved = state_of(copy)
             if now == saved or (now == change.old and change.is_metadata):
                 continue
             if now not in ("", change.new) and not change.is_cache:
@@ -211,6 +219,12 @@ class Backup:
 
     def _give_way(self) -> None:
         """Leave the user's own install. Take away only the files of ours that lie around it."""
+        if not self.journal.checkout:
+            self._remove_loose_files()
+        self._prune_new_folders()
+        self._settle()
+
+    def _remove_loose_files(self) -> None:
         installs = distributions_in(self.site)
         ours = {change.path for change in self.journal.changes if change.path.endswith("/RECORD")}
         others = [d for d in installs if f"{d.info.name}/RECORD" not in ours]
@@ -221,16 +235,12 @@ class Backup:
             for owner in self.since.owners
             if owner != self.name and self.since.is_whole(owner)
         ]
-        for change in [] if self.journal.checkout else self.journal.changes:
+        for change in self.journal.changes:
             path = self.site / change.path
             file_steps.remove(file_steps.temporary(path))
             is_loose = change.path not in listed and change.owner not in whole
             if is_loose and change.old != change.new and state_of(path) in (change.old, change.new):
                 file_steps.remove(path)
-        self._prune_new_folders()
-        file_steps.prune(self.site / folder.path for folder in self.journal.old_folders)
-        self._enter(SAVED)
-        shutil.rmtree(self.folder / _NEW, ignore_errors=True)
 
     def _enter(self, state: str) -> None:
         if state != self.state:

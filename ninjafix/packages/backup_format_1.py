@@ -17,7 +17,9 @@ _SHARED_LIST = "easy-install.pth"
 
 def migrated(stored: Mapping[str, Any], folder: Path) -> Journal:
     """What was written is taken from the present install, if that is still ninjafix's."""
-    site, project, name = folder.parents[1], stored["project"], canonical_name(stored["name"])
+    site = folder.parents[1]
+    project = stored["project"]
+    name = canonical_name(stored["name"])
     paths = [_relocated(file, site, project) for file in stored["files"]]
     places = [str(site), project, f"{project}/src"] if project else [str(site)]
     now = next((each for each in installed(places) if each.key == name), None)

@@ -89,12 +89,14 @@ class Supplier:
         text = f"{requirement.name}{requirement.specifier}"
         if requirement.url:
             text = f"{requirement.name} @ {requirement.url}"
-        for _ in range(1 if requirement.url else _MAX_VERSIONS_TRIED):
+        for _ in range(_MAX_VERSIONS_TRIED):
             wanted = Wanted(text, self.index)
             package = self.installer.wheel(wanted) or self.installer.fetch(wanted)
             if not package:
                 return
             yield package
+            if requirement.url:  # which holds only one version
+                return
             text += f"{'' if text == requirement.name else ','}!={package.version}"
 
 

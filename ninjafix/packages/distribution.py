@@ -190,10 +190,9 @@ class Distribution:
             for folder in filter(os.path.isabs, text.splitlines()):
                 found.update({name: Path(folder, name) for name in names})
             table = re.search(r"^MAPPING\b.*?= *(\{.*\})", text, re.M)
-            with contextlib.suppress(ValueError, SyntaxError, TypeError, AttributeError):
-                found.update(
-                    {n: Path(p) for n, p in ast.literal_eval(table[1] if table else "{}").items()}
-                )
+            if table:
+                with contextlib.suppress(ValueError, SyntaxError, TypeError, AttributeError):
+                    found.update({n: Path(p) for n, p in ast.literal_eval(table[1]).items()})
         return found
 
     @cached_property
@@ -223,10 +222,7 @@ class Distribution:
     def has_name(self, name: str) -> bool:
         """Whether `name` is any spelling of its name, or of one of its modules."""
         modules = {canonical_name(module) for module in self.modules}
-        return (
-            canonical_name(name) == canonical_name(self.name)
-            or canonical_name(name.partition(".")[0]) in modules
-        )
+        return canonical_name(name) == self.key or canonical_name(name.partition(".")[0]) in modules
 
 
 def _files_of_module(base: Path) -> Iterator[str]:
@@ -252,5 +248,5 @@ def installed(paths: Iterable[str]) -> list[Distribution]:
     found: dict[str, Distribution] = {}
     for path in paths:
         for each in sorted(distributions_in(path), key=lambda d: d.info.suffix != ".dist-info"):
-            found.setdefault(canonical_name(each.name), each)
+            found.setdefault(each.key, each)
     return list(found.values())

@@ -105,7 +105,8 @@ def why_other_project(
     package: Distribution, other: Distribution, changed: str, folder: Path
 ) -> str:
     """`other` has the same version and its files in `folder`. `changed` is one that it lacks."""
-    ours, theirs = owners(package), owners(other)
+    ours = owners(package)
+    theirs = owners(other)
     if not (changed or ours or python_files(package)):
         changed = added_in(package, folder)
     if changed:
@@ -119,7 +120,8 @@ def is_same_project(package: Distribution, release: Distribution) -> bool:
     """For another version, whose files may all differ."""
     if not set(package.modules) & set(release.modules):
         return False
-    ours, theirs = owners(package), owners(release)
+    ours = owners(package)
+    theirs = owners(release)
     same_files = set(python_files(package).items()) & set(release.record.items())
     return bool(ours == theirs or ours & theirs or len(same_files) > 2)
 

@@ -44,8 +44,10 @@ class SinceSwap:
     def own_changes(self) -> list[Change]:
         """Leave out the dependencies that the user has since installed, or come to need."""
         supplied = self.owners - {self.name}
+        if not supplied:
+            return list(self.journal.changes)
         theirs = {name for name in supplied if self.other_installs(name)}
-        for package in distributions_in(self.site) if supplied else ():
+        for package in distributions_in(self.site):
             if package.key not in self.owners and package.info.stat().st_mtime > self.journal.time:
                 theirs |= package.required_names & supplied
         for _ in supplied:  # and what those need in turn
@@ -65,9 +67,11 @@ class SinceSwap:
             if change.is_metadata
             for state in (change.old, change.new)
         }
+        if not known:
+            return []
         return [
             install
-            for install in (self.records(owner) if known else [])
+            for install in self.records(owner)
             if (list_of(install), state_of(self.site / list_of(install))) not in known
         ]
 

@@ -63,9 +63,10 @@ def compiled_sources(project: Path) -> list[Path]:
     setup = read_text(project / "setup.py")
     root = repository_of(project) if _REACHES_UP.search(setup) else project
     found = [path for path in files_in(root) if _COMPILED.fullmatch(path.name) and path.is_file()]
-    for name in _RELATIVE_PATH.findall(setup) if root == project else ():
-        beside = Path(os.path.normpath(project / name))
-        found += [p for p in (beside, *files_in(beside)) if _COMPILED.fullmatch(p.name)]
+    if root == project:
+        for name in _RELATIVE_PATH.findall(setup):
+            beside = Path(os.path.normpath(project / name))
+            found += [p for p in (beside, *files_in(beside)) if _COMPILED.fullmatch(p.name)]
     seen = set(found)
     for path in found:  # the list grows as we go
         for name in _INCLUDES_UP.findall(read_text(path)):

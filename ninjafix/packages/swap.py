@@ -106,8 +106,8 @@ def swap_of_package(
     for name in dict.fromkeys([*sources, *removed]):
         after = state_of(sources[name]) if name in sources else ""
         change = Change(name, state_of(site / name), after, owners.get(name, old.key))
-        if change.old not in ("", change.new) and name not in old.record:
-            overwritten += [] if change.is_metadata else [name]
+        if change.old not in ("", change.new) and name not in old.record and not change.is_metadata:
+            overwritten.append(name)
         if change.old or change.new:
             changes.append(change)
     _refuse_if_in_the_way(site, changes, new)
@@ -138,10 +138,12 @@ def module_path(binary: Path) -> Path:
 
 def _edits(old: Distribution, new: Distribution) -> tuple[list[str], list[str]]:
     """Return the user's edits that can stay, and the changed files that are not their work."""
-    kept, overwritten = [], []
+    kept = []
+    overwritten = []
     for name, installed in old.record.items():
         path = old.root / name
-        now, coming = hash_of(path) if installed else "", new.record.get(name)
+        now = hash_of(path) if installed else ""
+        coming = new.record.get(name)
         if now in ("", installed, coming) or BINARY.search(name) or old.info in path.parents:
             continue
         if coming == installed:
@@ -172,8 +174,8 @@ def _refuse_if_in_the_way(site: Path, changes: list[Change], new: Distribution) 
     folders = {parent.as_posix() for name in written for parent in Path(name).parents} - going
     blocked = [name for name in written if os.path.isdir(site / name)]
     blocked += [name for name in folders if os.path.isfile(site / name)]
-    for name in blocked:
-        raise EditConflict(f"{os.path.normpath(site / name)} is in the way of the new {new}.")
+    if blocked:
+        raise EditConflict(f"{os.path.normpath(site / blocked[0])} is in the way of the new {new}.")
 
 
 def _stale_caches(site: Path, changes: list[Change]) -> list[Change]:

@@ -67,7 +67,8 @@ def why_tags_unfit(file_name: str, python: Python) -> str:
         r"(\w+(\.\w+)*-){3}", "-".join(parts[-3:]) + "-"
     ):
         return "its file name is not name-version-python-abi-platform.whl"
-    version, offered = parse_version(python.version)[:2], tags.parse_tag("-".join(parts[-3:]))
+    version = parse_version(python.version)[:2]
+    offered = tags.parse_tag("-".join(parts[-3:]))
     own = f"cp{version[0]}{version[1]}"
     abi = re.search(r"\.cp(?:ython-)?(\d+[a-z]*)", python.suffixes[0])
     supported = [

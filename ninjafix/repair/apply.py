@@ -41,10 +41,13 @@ def recover_if_interrupted(build: Build, request: Request) -> Build:
 
 def apply(change: Transaction, plan: Plan) -> None:
     """Back up the originals, write the plan's files, and record the repair."""
-    build, store, state = plan.build, change.store, change.state
+    build = plan.build
+    store = change.store
+    state = change.state
     if not (plan.changes_anything or state.repairs):  # an earlier attempt may need undoing
         return
-    original, edited = build.original, plan.edited
+    original = build.original
+    edited = plan.edited
     wanted = edited.manifest.files
     # Check every path before the first write.
     for path, data in wanted.items():
@@ -64,8 +67,15 @@ def apply(change: Transaction, plan: Plan) -> None:
     }
     earlier = _own(change, plan)
     outputs = list(dict.fromkeys([*(earlier.outputs if earlier else ()), *edited.outputs]))
-    given, derived = plan.context.user_policy, plan.context.automatic_policy
-    repair = Repair(build.file, given, derived, files, original.sources, original.products, outputs)
+    repair = Repair(
+        build.file,
+        plan.context.user_policy,
+        plan.context.automatic_policy,
+        files,
+        original.sources,
+        original.products,
+        outputs,
+    )
     if earlier:
         blobs = dict.fromkeys([*earlier.superseded, *(pair[0] for pair in earlier.files.values())])
         current = {pair[0] for pair in files.values()}

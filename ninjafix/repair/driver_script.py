@@ -12,7 +12,9 @@ import os
 import sys
 from typing import Any
 
-_MAJOR, _MINOR = 75, 76  # device attributes
+# Device attributes.
+_MAJOR = 75
+_MINOR = 76
 
 
 def _main() -> None:

@@ -59,7 +59,8 @@ def prove_import(
     answer: dict[str, Any] = json.loads(last.partition("\n")[0])
     if not answer:
         return Verification()
-    error, absent = answer.get("error", ""), answer.get("absent", "")
+    error = answer.get("error", "")
+    absent = answer.get("absent", "")
     if answer["stage"] == "torch":
         return Verification(unverified=[f"torch does not import: {error}"])
     if answer["stage"] == "build":

@@ -39,7 +39,9 @@ def _must_not_be_mixed(plan: Plan) -> bool:
 
 def _nvcc_would_drop_it(plan: Plan) -> bool:
     """Whether the generator's nvcc commands could work, but with fewer targets or another nvcc."""
-    old, new, graph = plan.context.original, plan.context, plan.edited
+    old = plan.context.original
+    new = plan.context
+    graph = plan.edited
     is_shared = graph.manifest.path.parent != graph.directory and not graph.torch_name
     if not old.toolkit or is_shared or graph.manifest.windows:
         return False
@@ -69,7 +71,9 @@ def _has_user_choice(plan: Plan) -> bool:
 
 def _reasons_a_seal_fails(plan: Plan) -> Iterator[str]:
     """Yield reasons that the generator would rebuild anyway, or that no seal is needed."""
-    build, original, torch = plan.build, plan.build.original, plan.build.torch
+    build = plan.build
+    original = build.original
+    torch = build.torch
     if original.generator in (CMAKE, MESON):
         yield f"{original.generator} keeps the edited manifest, until reconfiguring drops the edit"
     if plan.context.automatic_policy.map_path:

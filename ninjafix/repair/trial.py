@@ -24,7 +24,8 @@ from ninjafix.system.text import encode
 
 def original_fails(plan: Plan, ninja: Ninja) -> bool:
     """Whether they give no binary, or one that does not load or does not fit torch or the GPU."""
-    graph, context = plan.build.original, plan.context.original
+    graph = plan.build.original
+    context = plan.context.original
     if context.toolkit and context.requirements.mismatches(context.toolkit):
         return True
     with tempfile.TemporaryDirectory(TEMPORARY_SUFFIX, ".trial", graph.directory) as folder:
@@ -45,8 +46,8 @@ def original_fails(plan: Plan, ninja: Ninja) -> bool:
         (scratch / "trial.ninja").write_bytes(encode(text))
         manifest = Manifest(scratch / "trial.ninja", graph.directory)
         try:
-            jobs, variables = ["-j", str(plan.context.jobs)], plan.context.variables
-            if ninja.run(manifest, jobs, lambda *_: None, variables=variables).status:
+            jobs = ["-j", str(plan.context.jobs)]
+            if ninja.run(manifest, jobs, lambda *_: None, variables=plan.context.variables).status:
                 return True
             return not _verifies(plan, moves)
         finally:
@@ -93,12 +94,12 @@ def _trial_manifest(
 
 
 def _verifies(plan: Plan, moves: dict[str, str]) -> bool:
-    graph, context = plan.build.original, plan.context
+    graph = plan.build.original
+    context = plan.context
     # If the user named targets but no GPU, verify for the GPUs of those targets.
     named = tuple(format_capability(target.capability) for target in context.user_policy.targets)
-    context = (
-        replace(context, requested=Policy(gpu=named)) if named and not context.gpus else context
-    )
+    if named and not context.gpus:
+        context = replace(context, requested=Policy(gpu=named))
     binaries, libraries = (
         [graph.directory / moves.get(name, name) for name in names]
         for names in (graph.products or graph.outputs, graph.libraries)

@@ -39,7 +39,8 @@ class Gap(NamedTuple):
 
 def own_lines(preprocessed: str, directory: str, own_files: Container[str]) -> Lines:
     lines: Lines = {}
-    file, number = "", 0
+    file = ""
+    number = 0
     for text in preprocessed.split("\n"):
         marker = _MARKER.match(text)
         if marker:
@@ -59,8 +60,10 @@ def gaps(reference: Lines, built: Lines) -> list[Gap]:
     after = dict(_runs(built, shared))
     found = []
     for anchor in {**before, **after}:
-        old, new = before.get(anchor, {}), after.get(anchor, {})
-        old_code, new_code = " ".join(old.values()), " ".join(new.values())
+        old = before.get(anchor, {})
+        new = after.get(anchor, {})
+        old_code = " ".join(old.values())
+        new_code = " ".join(new.values())
         lacks_kernel = len(_KERNEL.findall(old_code)) > len(_KERNEL.findall(new_code))
         is_redefined = bool(old and _FUNCTION.search(new_code))  # perhaps as a stub
         if _computes(new_code):
@@ -106,7 +109,8 @@ def _runs(lines: Lines, shared: Container[Place]) -> Iterator[tuple[Place, Lines
             continue
         if run:
             yield anchor, run
-        anchor, run = place, {}
+        anchor = place
+        run = {}
     if run:
         yield anchor, run
 

@@ -33,7 +33,8 @@ def feature_test(unit: Unit) -> str:
 
 def target_test(unit: Unit, capability: int) -> str:
     """Return a line that tests `__CUDA_ARCH__ ==` this capability, or ""."""
-    arch, number = r"__CUDA_ARCH__", rf"\b{capability}0L?\b"
+    arch = r"__CUDA_ARCH__"
+    number = rf"\b{capability}0L?\b"
     return next(_lines(unit, rf"{arch}[\s)]*==[\s(]*{number}|{number}[\s)]*==[\s(]*{arch}"), "")
 
 

@@ -30,7 +30,8 @@ class Function(NamedTuple):
 def plain_code(path: str) -> str:
     """Return `code_of` a file with blanks for directives, `#if 0` and the insides of literals."""
     code = _DISABLED.sub(lambda match: _blank(match[0]), code_of(path))
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for directive in directives_of(path):
         pieces += [code[done : directive.start], _blank(code[directive.start : directive.end])]
         done = directive.end
@@ -60,7 +61,8 @@ def partners(path: str) -> dict[int, int]:
 
 def functions(path: str) -> Iterator[Function]:
     """Yield each function in the order of the text, so before the lambdas inside it."""
-    code, partner = plain_code(path), partners(path)
+    code = plain_code(path)
+    partner = partners(path)
     for match in _BODY.finditer(code):
         start = match.end() - 1
         if match.start() in partner and start in partner:

@@ -37,7 +37,8 @@ class Unit(NamedTuple):
 
     def includes(self, follow: Callable[[str], bool]) -> Iterator[Include]:
         """Yield each #include of the source, and of the headers whose path `follow` accepts."""
-        pending, seen = [(self.source, False)], {(self.source, False)}
+        pending = [(self.source, False)]
+        seen = {(self.source, False)}
         while pending:
             file, is_conditional = pending.pop(0)
             for directive in _include_directives(file):
@@ -76,7 +77,9 @@ class Unit(NamedTuple):
 
     def depths(self, path: str) -> list[int]:
         """Return how deeply one of `own_files` may be included. The source itself is at 0."""
-        own, level, found = self.own_files(), {self.source}, []
+        own = self.own_files()
+        level = {self.source}
+        found = []
         for depth in range(len(own)):
             if path in level:
                 found.append(depth)
@@ -100,7 +103,8 @@ def unit_of(call: Call, source: str, directory: Path, implicit_dirs: Sequence[st
     """Return a source's unit. `implicit_dirs` are the compiler's default include directories."""
     calls = with_nvcc_variables(call) if call.family == NVCC else [call]
     forwarded = " ".join(value.replace(",", " ") for c in calls for value in c.values("host"))
-    calls += Command(f"gcc {forwarded}").calls() if "-i" in forwarded.lower() else []
+    if "-i" in forwarded.lower():
+        calls += Command(f"gcc {forwarded}").calls()
     dirs = [os.path.join(directory, path) for each in calls for path in each.values("include_dir")]
     dirs += implicit_dirs
     for variable in ("CPATH", "CPLUS_INCLUDE_PATH"):

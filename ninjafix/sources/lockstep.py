@@ -53,7 +53,8 @@ def _loop_synchronises(file: str, exchange: re.Match[str]) -> bool:
     around = [body for body in _loop_bodies(file) if body[0] <= exchange.start() < body[1]]
     if not around:
         return False
-    code, (start, end) = code_of(file), max(around)
+    code = code_of(file)
+    start, end = max(around)
     onward = code[exchange.end() : end] + code[start : exchange.start()]
     barrier = _BARRIER.search(onward)
     if not barrier:
@@ -63,7 +64,8 @@ def _loop_synchronises(file: str, exchange: re.Match[str]) -> bool:
 
 
 def _loop_bodies(file: str) -> Iterator[tuple[int, int]]:
-    code, partner = plain_code(file), partners(file)
+    code = plain_code(file)
+    partner = partners(file)
     for loop in _LOOP.finditer(code):
         bracket = loop.end() - 1
         start = partner.get(bracket, bracket) if code[bracket] == "(" else bracket

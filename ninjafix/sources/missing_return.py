@@ -109,7 +109,9 @@ def _body(function: Function) -> str:
 
 def _compiled_body(function: Function, holds: Callable[[Directive], bool | None]) -> str:
     """Return the body without the branches of #if that are known to be skipped."""
-    code, pieces, done = plain_code(function.file), [], function.start
+    code = plain_code(function.file)
+    pieces = []
+    done = function.start
     chains: list[list[bool | None]] = []  # for each open #if, whether its tests so far hold
     for directive in _branches(function):
         if not any(tests[-1] is False or True in tests[:-1] for tests in chains):
@@ -166,7 +168,8 @@ class _Names:
         test = _TEST.fullmatch(f"{directive.keyword} {directive.argument}")
         if not test:
             return None
-        is_negated, asks_if_defined = bool(test[1] or test[3]), test[2] or test[4]
+        is_negated = bool(test[1] or test[3])
+        asks_if_defined = test[2] or test[4]
         own = _own_macros(self.unit).get(test[5], [])
         if not own and test[5] not in self.defined:
             return is_negated
@@ -178,7 +181,8 @@ class _Names:
         return (value == "0") == is_negated if value.isdigit() else None
 
     def _holds_with_libraries(self, directive: Directive) -> bool | None:
-        holds, name = self._holds(directive), "".join(re.findall(r"\w+", directive.argument)[-1:])
+        holds = self._holds(directive)
+        name = "".join(re.findall(r"\w+", directive.argument)[-1:])
         is_assumed = name not in self.defined and name not in _own_macros(self.unit)
         if holds is not None and is_assumed and name in _macros_of_all_headers(self.unit):
             return None
@@ -244,9 +248,11 @@ class _Flow:
             self.breaks = True
             return False, self._expression(at)[1]
         if word in ("for", "while", "do", "switch"):
-            outer, self.breaks = self.breaks, False
+            outer = self.breaks
+            self.breaks = False
             goes_on, end = self._loop_or_switch(word, after)
-            goes_on, self.breaks = goes_on or self.breaks, outer
+            goes_on = goes_on or self.breaks
+            self.breaks = outer
             return goes_on, end
         return self._expression(at)
 
@@ -263,10 +269,12 @@ class _Flow:
 
     def _block(self, at: int, goes_on: bool) -> tuple[bool, int]:
         while self._token(at)[0] != "}":
-            is_reached, breaks = goes_on or bool(_LABEL.match(self.code, at)), self.breaks
+            is_reached = goes_on or bool(_LABEL.match(self.code, at))
+            breaks = self.breaks
             goes_on, at = self._statement(at)
             if not is_reached:
-                goes_on, self.breaks = False, breaks
+                goes_on = False
+                self.breaks = breaks
         return goes_on, self._token(at)[1]
 
     def _condition(self, at: int) -> tuple[str, int]:
@@ -283,7 +291,8 @@ class _Flow:
         if keyword == "catch":
             other, end = self._either(self._condition(after)[1], keyword)
         elif _ONLY_AN_ASSERT.match(self.code, after):  # the last branch of an `if constexpr`
-            other, end = False, self._statement(after)[1]
+            other = False
+            end = self._statement(after)[1]
         elif _IF_CONSTEXPR.match(self.code, after):
             other, end = self._either(self._condition(after)[1], keyword, is_complete=True)
         else:
@@ -291,7 +300,8 @@ class _Flow:
         return goes_on or other, end
 
     def _expression(self, start: int) -> tuple[bool, int]:
-        words, at = [], start
+        words = []
+        at = start
         word, after = self._token(at)
         while word not in (";", "}"):  # a macro needs no semicolon
             words.append(word)

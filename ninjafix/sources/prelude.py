@@ -20,7 +20,8 @@ _REPEATED = re.compile(r"define|undef|(el)?if(n?def)?|else|endif")
 
 def prelude(unit: Unit, headers: Sequence[str]) -> str | None:
     """Return the text, or None if none is needed. `headers` have their quotes or angle brackets."""
-    directives, depth = [], 0
+    directives = []
+    depth = 0
     for directive in _leading_directives(unit, unit.source, {unit.source}):
         if directive.keyword == "include":
             break
@@ -56,7 +57,8 @@ def _leading_directives(
         elif directive.keyword == "include":
             found = unit.resolve(file, directive)[1]
             if not (found and unit.is_own(found)):
-                yield from () if inside_if else (directive,)
+                if not inside_if:
+                    yield directive
             elif found not in seen:
                 seen.add(found)
                 yield from _leading_directives(unit, found, seen, inside_if)

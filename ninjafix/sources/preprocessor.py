@@ -43,11 +43,13 @@ def code_of(path: str) -> str:
 
 @memoize
 def directives_of(path: str) -> list[Directive]:
-    text, found = code_of(path), []
-    line, plural = 1, 0
+    text = code_of(path)
+    found = []
+    line = 1
+    counted = 0  # the offset up to which lines have been counted
     for match in _DIRECTIVE.finditer(text):
-        line += text.count("\n", plural, match.start())
-        plural = match.start()
+        line += text.count("\n", counted, match.start())
+        counted = match.start()
         found.append(Directive(match[1], match[2].strip(), line, False, *match.span()))
     opening = [directive for directive in found if directive.keyword != "pragma"]
     wrapped = bool(opening) and _TORCH_WRAPPER in opening[0].argument

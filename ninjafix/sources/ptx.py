@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import Dict, Mapping
 
-READS, WRITES = "r", "w"
+READS = "r"
+WRITES = "w"
 
 Effects = Dict[str, str]  # for each kernel's mangled name: "", READS, WRITES or both
 
@@ -66,10 +67,14 @@ def launches_cub(built: Effects) -> bool:
 def plain_name(mangled: str) -> str:
     """Return a kernel's name without its namespaces and types."""
     start = re.match(r"_Z[NL]*", mangled)
-    name, rest = mangled, mangled[start.end() :] if start else ""
+    if not start:
+        return mangled
+    name = mangled
+    rest = mangled[start.end() :]
     while length := re.match(r"\d+", rest):
         end = length.end() + int(length[0])
-        name, rest = rest[length.end() : end], rest[end:]
+        name = rest[length.end() : end]
+        rest = rest[end:]
         if not mangled.startswith("_ZN"):
             break
     return name
@@ -78,7 +83,8 @@ def plain_name(mangled: str) -> str:
 def _functions(ptx: str) -> tuple[list[str], dict[str, str]]:
     """Return the names of the kernels, and the body of every function."""
     parts = _DEFINITION.split(ptx)
-    kinds, names = parts[1::3], parts[2::3]
+    kinds = parts[1::3]
+    names = parts[2::3]
     kernels = (name for kind, name in zip(kinds, names) if kind == "entry")
     return [name for name in kernels if _CUBS_EMPTY not in name], dict(zip(names, parts[3::3]))
 

@@ -28,7 +28,8 @@ def result_lines(lost: list[str], rest: str) -> list[int]:
     if _SKIPS.search(code):
         return []
     local = set(_DECLARED.findall(code))
-    used, counters = _names(rest), _names(" ".join(_LOOP_HEAD.findall(rest)))
+    used = _names(rest)
+    counters = _names(" ".join(_LOOP_HEAD.findall(rest)))
     changes = list(_ATOMIC.finditer(code))
     for match in (*_ASSIGNED.finditer(code), *_ASM_OUTPUT.finditer(code)):
         name = match["name"]

@@ -137,14 +137,17 @@ def match_folder_owner(path: Path) -> None:
     with contextlib.suppress(OSError):
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:
-            folder, status = os.stat(path.parent), os.fstat(descriptor)
+            folder = os.stat(path.parent)
+            status = os.fstat(descriptor)
             is_dir = stat.S_ISDIR(status.st_mode)
             # Skip hard links, which could be any of our files, and public folders like /tmp.
             is_ours = status.st_uid == os.geteuid() and (is_dir or status.st_nlink == 1)
             if is_ours and folder.st_mode & 0o1002 != 0o1002:
                 has_group = give(descriptor, folder.st_uid, folder.st_gid)
                 bits = (0o7 if status.st_mode & stat.S_IXUSR else 0o6) * (0o11 if has_group else 1)
-                shared = folder.st_mode & (bits | stat.S_ISGID * is_dir)
+                if is_dir:
+                    bits |= stat.S_ISGID
+                shared = folder.st_mode & bits
                 os.chmod(descriptor, stat.S_IMODE(status.st_mode) | shared)
         finally:
             os.close(descriptor)
@@ -167,7 +170,9 @@ def make_dirs(directory: Path) -> None:
 
 def give(file: Path | int, user: int, group: int) -> bool:
     """Set the owner and group, or only the group if we may not set the owner."""
-    for owner in (user, -1) if hasattr(os, "chown") else ():
+    if not hasattr(os, "chown"):
+        return False
+    for owner in (user, -1):
         with contextlib.suppress(OSError):
             os.chown(file, owner, group)
             return True

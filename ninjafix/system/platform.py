@@ -7,7 +7,9 @@ import sys
 
 WINDOWS = os.name == "nt"
 EXE = ".exe" if WINDOWS else ""
-SH, CMD, POWERSHELL = "sh", "cmd", "powershell"
+SH = "sh"
+CMD = "cmd"
+POWERSHELL = "powershell"
 
 _SHELLS = {"cmd.exe": CMD, "powershell.exe": POWERSHELL, "pwsh.exe": POWERSHELL}
 # Windows' ninja counts in 100 ns from 400 years after Windows' own epoch. This is 1970 to then.

@@ -18,6 +18,7 @@ from ninjafix.system.platform import WINDOWS
 from ninjafix.system.text import decode
 
 TIMED_OUT = 124
+_PR_SET_PDEATHSIG = 1
 
 _WINDOWS_SUFFIXES = (".exe", ".bat", ".cmd")
 
@@ -146,12 +147,13 @@ def end_with_parent(signal_name: str) -> Callable[[], object] | None:
         import ctypes
     except ImportError:
         return None
-    prctl, set_death_signal, parent = ctypes.CDLL(None).prctl, 1, os.getpid()
+    prctl = ctypes.CDLL(None).prctl
+    parent = os.getpid()
 
     def arrange() -> None:
         if callable(signal.getsignal(signal.SIGTERM)):  # our inherited handler would catch it
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        prctl(set_death_signal, getattr(signal, signal_name))
+        prctl(_PR_SET_PDEATHSIG, getattr(signal, signal_name))
         if os.getppid() != parent:
             os._exit(1)
 

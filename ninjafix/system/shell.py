@@ -25,10 +25,13 @@ def quote(word: str, shell: str = SHELL) -> str:
 def assignment(name: str, value: str, shell: str = SHELL, join: str = "") -> str:
     """Set a variable. To add to a list such as PATH, `join` is "first" or "last"."""
     if shell == POWERSHELL:
-        start, glue = f"$env:{name} = ", " + ';' + "
+        start = f"$env:{name} = "
+        glue = " + ';' + "
         parts = [_powershell_text(value), f"$env:{name}"]
     elif shell != CMD:
-        start, parts, glue = f"{name}=", [shlex.quote(value), f'"${name}"'], ":"
+        start = f"{name}="
+        parts = [shlex.quote(value), f'"${name}"']
+        glue = ":"
     elif join or not re.search('["%]', value):
         listed = {"first": f"{value};%{name}%", "last": f"%{name}%;{value}"}
         return f'set "{name}={listed.get(join, value)}"'

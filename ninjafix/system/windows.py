@@ -15,9 +15,12 @@ for _name in ("CreateToolhelp32Snapshot", "CreateFileW", "CreateJobObjectW", "Op
     getattr(_kernel, _name).restype = wintypes.HANDLE
 
 _SNAPSHOT_OF_PROCESSES = 2
-_GENERIC_READ, _OPEN_EXISTING, _SHARING_VIOLATION = 0x80000000, 3, 32
+_GENERIC_READ = 0x80000000
+_OPEN_EXISTING = 3
+_SHARING_VIOLATION = 32
 _SET_QUOTA_AND_TERMINATE = 0x101
-_EXTENDED_LIMITS, _KILL_ON_CLOSE = 9, 0x2000
+_EXTENDED_LIMITS = 9
+_KILL_ON_CLOSE = 0x2000
 
 
 class _ProcessEntry(ctypes.Structure):
@@ -38,10 +41,12 @@ class _ProcessEntry(ctypes.Structure):
 def ancestors() -> Iterator[str]:
     """Yield the program names of this process and its parents, in lower case."""
     snapshot = wintypes.HANDLE(_kernel.CreateToolhelp32Snapshot(_SNAPSHOT_OF_PROCESSES, 0))
-    entry, processes = _ProcessEntry(ctypes.sizeof(_ProcessEntry)), {}
+    entry = _ProcessEntry(ctypes.sizeof(_ProcessEntry))
+    processes = {}
     read = _kernel.Process32FirstW
     while read(snapshot, ctypes.byref(entry)):
-        processes[entry.pid], read = (entry.parent, entry.name.lower()), _kernel.Process32NextW
+        processes[entry.pid] = (entry.parent, entry.name.lower())
+        read = _kernel.Process32NextW
     _kernel.CloseHandle(snapshot)
     pid = os.getpid()
     while pid in processes:

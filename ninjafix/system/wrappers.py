@@ -15,7 +15,8 @@ PROJECT = "NINJAFIX_PROJECT"  # the source folder of the package that is being b
 FORCE_BUILD = "NINJAFIX_FORCE_BUILD"  # setup.py must compile, and reuse nothing
 SUPPLIED = "requirements"  # in the events folder: build requirements for this run only
 STARTED = "started"  # in the events folder: a file from before the command
-MAKE_SHELL, SETUP_HELPER = "make/sh", "setup-helper"
+MAKE_SHELL = "make/sh"
+SETUP_HELPER = "setup-helper"
 NVCC_LAUNCHER = "make/nvcc"  # a wrapper that takes the real nvcc as its first argument
 
 

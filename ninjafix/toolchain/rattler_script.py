@@ -65,7 +65,8 @@ async def _install(request: Request) -> int:
             return cache_entry
 
         def on_download_progress(self, download: int, progress: int, total: Any) -> None:
-            before, received[download] = sum(received.values()) >> 20, progress
+            before = sum(received.values()) >> 20
+            received[download] = progress
             if sum(received.values()) >> 20 != before:
                 print("progress", sum(received.values()), flush=True)
 

@@ -50,8 +50,10 @@ def unsettled(sites: Iterable[StrPath]) -> list[Path]:
 
 
 def recover(sites: Iterable[StrPath], request: Request) -> list[Backup]:
+    if request.dry_run:
+        return []
     restored = []
-    for site in [] if request.dry_run else unsettled(sites):
+    for site in unsettled(sites):
         with locked(site, request) as backups:
             restored += backups
     return restored

@@ -25,7 +25,8 @@ from ninjafix.workflows.selection import Paths, each, touched_manifests
 
 def revert_all(paths: Paths, python: str | None, request: Request) -> Iterator[Report]:
     """Revert the named paths and packages; with neither, all that is this environment's."""
-    machine, everything = Machine(python), not (paths or request.packages)
+    machine = Machine(python)
+    everything = not (paths or request.packages)
     if paths or everything:
         found = touched_manifests(paths, machine)
         if everything and not request.everywhere:
@@ -80,15 +81,17 @@ def revert(build: Build, request: Request) -> Report:
 
 def _undo(build: Build, repair: Repair, force: bool) -> list[str]:
     """Undo a repair. To survive a crash, each step is repeatable and the record goes last."""
-    store, state = build.store, build.state
+    store = build.store
+    state = build.state
     originals, foreign = _manifests(build, repair, force)
     outputs = {output for each in build.repairs for output in each.outputs}
     before = {output: state.before.get(output, Snapshot(None)) for output in sorted(outputs)}
     for output, sealed in state.seals.items():
         if output in before and sealed.saved and sealed.saved.stamp == before[output].stamp:
             before[output] = sealed.saved  # an object that the repair only moved
-    for path in filter(is_in_use, map(build.absolute, before)):
-        raise InUseError(path)
+    for path in map(build.absolute, before):
+        if is_in_use(path):
+            raise InUseError(path)
     graph = build.readable
     changed = restore_files(store, before, graph.log_dir if graph else build.directory, state.seals)
     notes = [f"The manifest that was here is kept as {_keep_copy(path)}" for path in foreign]
@@ -106,19 +109,22 @@ def _undo(build: Build, repair: Repair, force: bool) -> list[str]:
     ]
     deleted = len([output for output in changed if not before[output].is_kept])
     done = [f"Restored {', '.join(restored)}."] if restored else []
-    done += [f"Deleted {plural(deleted, 'file')} built since the repair."] if deleted else []
+    if deleted:
+        done.append(f"Deleted {plural(deleted, 'file')} built since the repair.")
     return [" ".join(done), *notes] if done else notes
 
 
 def _manifests(build: Build, repair: Repair, force: bool) -> tuple[dict[Path, bytes], list[Path]]:
     """Return the originals to write back, and the files that someone else has changed."""
-    originals, foreign = {}, []
+    originals = {}
+    foreign = []
     for name, (original, rewritten) in repair.files.items():
         now = digest(read_or_empty(build.directory / name))
         if now != original:
             path = build.store.writable_path(name, follow=True)
             originals[path] = build.store.blob(original).read_bytes()
-            foreign += [path] if now != rewritten and os.path.exists(path) else []
+            if now != rewritten and os.path.exists(path):
+                foreign.append(path)
     if foreign and not force:
         raise NinjafixError(
             f"{foreign[0]} is neither the generator's original nor ninjafix's rewrite",

@@ -86,8 +86,10 @@ def _revert(backup: Backup, request: Request) -> PackageReport:
 
 
 def _refuse_if_changed(backup: Backup, request: Request) -> None:
-    version = backup.journal.version
     why = backup.since.why_not_ours() if backup.state == SAVED else ""
     if why and not request.force:
-        tip = f"To restore {version} anyway, and keep a copy of what is in the way, add --force."
-        raise PackageError(why, tip)
+        raise PackageError(
+            why,
+            f"To restore {backup.journal.version} anyway, "
+            "and keep a copy of what is in the way, add --force.",
+        )

@@ -34,16 +34,18 @@ def rewrite(build: Build, request: Request) -> Report:
             apply(change, plan)
         report = plan.describe(describe_build(build, _state_after(change, build), plan.edited))
         report.action = "rewritten"
-    report.files, report.notes = plan.writes, notes
+    report.files = plan.writes
+    report.notes = notes
     if not report.action:
-        report.removed, report.added = [], []
+        report.removed = []
+        report.added = []
     report.ok = request.dry_run or not (report.action and plan.is_blocked)
     return report
 
 
 def _state_after(change: Transaction, build: Build) -> str:
     """Return the new state. The manifest is read again only if this repair was built before."""
-    was_built = any(repair.built for repair in change.state.repairs[-1:])
+    was_built = change.state.repairs and change.state.repairs[-1].built
     return status_of(build.reopened()).state if was_built else REWRITTEN
 
 
@@ -55,15 +57,18 @@ def _has_changes(plan: Plan) -> bool:
 
 def _validate(plan: Plan, force: bool) -> list[str]:
     """Reject targets and standards that the toolkit does not support. Return notes for the user."""
-    build, policy, graph = plan.build, plan.context.requested, plan.edited
+    policy = plan.context.requested
+    graph = plan.edited
     one_per_rule = {edge.rule.name: edge for edge in graph.manifest.edges}.values()
     commands = (Command(edge.full_command, graph.manifest.windows) for edge in one_per_rule)
     calls = [call for command in commands for call in command.calls()]
     nvccs = dict.fromkeys(call.program for call in calls if call.family == NVCC)
 
     notes = []
-    for nvcc in nvccs if policy.targets or policy.std or policy.nvcc else ():
-        toolkit = build.machine.toolkit(nvcc, build.directory)
+    for nvcc in nvccs:
+        if not (policy.targets or policy.std or policy.nvcc):
+            break  # the user has asked for nothing that a toolkit could lack
+        toolkit = plan.build.machine.toolkit(nvcc, plan.build.directory)
         if toolkit is None or toolkit.targets is None:
             why = "is not on this machine" if toolkit is None else "is of an unknown version"
             notes.append(f"Targets and standard were not checked: {nvcc} {why}.")

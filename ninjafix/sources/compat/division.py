@@ -48,7 +48,9 @@ def divisions(unit: Unit) -> Iterator[Division]:
 
 def _divisions_in(function: str) -> Iterator[tuple[int, bool]]:
     tensors = _tensors(function)
-    for statement in re.finditer(r"[^;]+", function) if tensors else ():
+    if not tensors:
+        return
+    for statement in re.finditer(r"[^;]+", function):
         if not _DIVIDES.search(statement[0]):
             continue
         # Each start is tried, since one division may be the operand of another.

@@ -78,7 +78,8 @@ def _calls(path: str) -> list[_Call]:
 
 
 def _calls_in(function: Function) -> Iterator[_Call]:
-    code, partner = plain_code(function.file), partners(function.file)
+    code = plain_code(function.file)
+    partner = partners(function.file)
     for match in _NAME.finditer(code, function.start, function.end):
         end = partner.get(match.end() - 1, match.end())
         arguments = code[match.end() : end]
@@ -178,7 +179,9 @@ def _follows(name: str, pattern: str, code: str) -> bool:
 
 def _is_passed_on(name: str, code: str) -> bool:
     """Whether a variable is an argument of a function that may take its pointer."""
-    for match in re.finditer(rf"[(,]\s*&?{name}\s*(?=[,)])", code) if name else ():
+    if not name:
+        return False
+    for match in re.finditer(rf"[(,]\s*&?{name}\s*(?=[,)])", code):
         callee = _callee(code[: match.start() + 1])
         if callee and not _TAKES_ANY_LAYOUT.search(callee):
             return True

@@ -56,12 +56,13 @@ def _originals(copy: Path) -> list[Path]:
 @memoize
 def _packages_in(root: str, depth: int = _DEPTH) -> list[str]:
     """Return a folder and its subfolders. Only Python packages are entered, and so no data set."""
-    inner = glob(os.path.join(escape(root), "*", "")) if depth else []
-    return [root] + [
-        each
-        for folder in inner[:_MAX_FOLDERS]
-        for each in _packages_in(folder, (depth - 1) * os.path.isfile(f"{folder}__init__.py"))
-    ]
+    found = [root]
+    for folder in glob(os.path.join(escape(root), "*", ""))[:_MAX_FOLDERS]:
+        if depth > 1 and os.path.isfile(f"{folder}__init__.py"):
+            found += _packages_in(folder, depth - 1)
+        else:
+            found.append(folder)
+    return found
 
 
 def _defines_unregistered_module(unit: Unit) -> bool:
@@ -87,8 +88,11 @@ def _imports(path: str) -> list[tuple[str, str]]:
     except (SyntaxError, ValueError, RecursionError):
         return []
     dropped = [n.lineno for n in nodes if isinstance(n, ast.Expr) and _loads_module(n.value)]
-    lines, found = data.splitlines(), []
-    for node in nodes if dropped else ():
+    if not dropped:
+        return []
+    lines = data.splitlines()
+    found = []
+    for node in nodes:
         if isinstance(node, (ast.Call, ast.Import, ast.ImportFrom)) and node.lineno > min(dropped):
             code = lines[node.lineno - 1].decode(errors="replace").strip()
             found += [(name, f"{path}:{node.lineno}: {code}") for name in _imported(node)]

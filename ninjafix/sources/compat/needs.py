@@ -20,7 +20,9 @@ from ninjafix.sources.compat.torch_headers import TorchHeaders, torch_headers
 from ninjafix.sources.includes import Unit
 from ninjafix.sources.preprocessor import code_of, quote_line
 
-REMOVED, MISSING, MISMATCH = "removed-api", "missing-include", "torch-api-mismatch"
+REMOVED = "removed-api"
+MISSING = "missing-include"
+MISMATCH = "torch-api-mismatch"
 
 _SHIM_OF = {name: key for key, shim in SHIMS.items() for name in shim.names}
 _OF_TORCH = [name for name, key in _SHIM_OF.items() if SHIMS[key].library == "torch"]
@@ -94,7 +96,8 @@ def _cuda_needs_from_text(scan: SourceScan, macros: Collection[str]) -> Iterator
             if need and not probed:
                 yield need, not include.conditional
     for use in scan.uses(_OLD_CUDA_NAME):
-        name, key = use.text, _SHIM_OF[use.text]
+        name = use.text
+        key = _SHIM_OF[name]
         if has_removed(SHIMS[key].library, scan.unit) and not (
             name in macros or scan.defines(name)
         ):
@@ -147,8 +150,9 @@ def _old_idioms(scan: SourceScan, torch: TorchHeaders) -> Iterator[tuple[str, st
         own = (use.text.split("(")[0].strip(), "type", "scalar_type")
         if not torch.dispatches_on_type and not any(map(scan.defines, own)):
             yield DISPATCH, "AT_DISPATCH on tensor.type()", use
-    for use in () if torch.has_type_first_factories else scan.uses(catalogue.TYPE_FIRST):
-        yield catalogue.FACTORIES, "factories that take the type first", use
+    if not torch.has_type_first_factories:
+        for use in scan.uses(catalogue.TYPE_FIRST):
+            yield catalogue.FACTORIES, "factories that take the type first", use
     if torch.has_state:
         return
     for use in scan.uses(_TAKES_STATE):
@@ -164,7 +168,8 @@ def _need_from_error(symptom: Symptom, scan: SourceScan, torch: TorchHeaders | N
     if symptom.code not in (REMOVED, MISSING, MISMATCH):
         return None
     facts = symptom.facts
-    header, qualified = facts.get("header", ""), facts.get("name", "")
+    header = facts.get("header", "")
+    qualified = facts.get("name", "")
     name = qualified.rpartition("::")[2]
     line = facts.get("line", "")
     evidence = (

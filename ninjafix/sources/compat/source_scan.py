@@ -44,7 +44,8 @@ class _Piece(NamedTuple):
 
 class SourceScan:
     def __init__(self, unit: Unit) -> None:
-        self.unit, self.source = unit, unit.source
+        self.unit = unit
+        self.source = unit.source
         self.includes = list(unit.includes(unit.is_own))
         self._conditional = unit.own_files()
 
@@ -133,11 +134,15 @@ def _declares(path: str, name: str) -> bool:
 
 @memoize
 def _pieces(path: str) -> list[_Piece]:
-    text, pieces = code_of(path), []
-    start, line, conditional = 0, 1, False
+    text = code_of(path)
+    pieces = []
+    start = 0
+    line = 1
+    conditional = False
     for directive in directives_of(path):
         pieces.append(_Piece(text[start : directive.start], line, conditional))
-        start, conditional = directive.end, directive.conditional
+        start = directive.end
+        conditional = directive.conditional
         if directive.keyword == "define":
             body = directive.argument[len(directive.macro) :]
             pieces.append(_Piece(body, directive.line, conditional, directive.macro))
