@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 from typing import Any, Iterable
 
-from ninjafix.system.files import read_or_empty, user_dir, write_file
+from ninjafix.system.files import read_json_object, read_or_empty, user_dir, write_file
 
 FORMAT = 1
 
@@ -19,9 +19,7 @@ def remember(manifest: Path, outside: Iterable[str] = ()) -> None:
     allowed = sorted({*outside, *allowed_outside(manifest)})
     entry = {"format": FORMAT, "manifest": str(manifest), "outside": allowed}
     if _read(_file(manifest)) != entry:
-        with contextlib.suppress(OSError):  # the backups do not depend on it
-            _file(manifest).parent.mkdir(parents=True, exist_ok=True)
-            write_file(_file(manifest), json.dumps(entry).encode())
+        _try_to_write(_file(manifest), json.dumps(entry).encode())
 
 
 def forget(manifest: Path) -> None:
@@ -41,10 +39,7 @@ def manifests() -> list[Path]:
 
 def remember_site(site: Path) -> None:
     """Add a site-packages folder that has backups of packages."""
-    file = user_dir("state") / "sites" / key_of(site)
-    with contextlib.suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_file(file, os.fsencode(site))
+    _try_to_write(user_dir("state") / "sites" / key_of(site), os.fsencode(site))
 
 
 def sites() -> list[str]:
@@ -62,9 +57,12 @@ def _file(manifest: Path) -> Path:
     return user_dir("state") / "index" / f"{key_of(manifest)}.json"
 
 
+def _try_to_write(file: Path, data: bytes) -> None:
+    with contextlib.suppress(OSError):  # the backups do not depend on the index
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_file(file, data)
+
+
 def _read(file: Path) -> dict[str, Any]:
-    try:
-        entry = json.loads(read_or_empty(file))
-    except ValueError:
-        return {}
-    return entry if isinstance(entry, dict) and "manifest" in entry else {}
+    entry = read_json_object(file)
+    return entry if "manifest" in entry else {}

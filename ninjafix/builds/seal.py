@@ -15,7 +15,6 @@ from ninjafix.builds.store import Store, digest_file
 from ninjafix.builds.watch import Watch
 from ninjafix.manifest.hashes import matching_hasher
 from ninjafix.manifest.ninja_log import Entry, NinjaLog
-from ninjafix.model.errors import StoreError
 from ninjafix.system.files import stamp, write_file
 from ninjafix.system.text import encode
 
@@ -101,8 +100,9 @@ def unseal(change: Transaction, graph: BuildGraph) -> None:
         intact = sealed and is_intact(path, sealed, trust_stamp=False)
         if sealed and entry and entry.command_hash == sealed.sealed_hash:
             truth[output] = entry._replace(command_hash=sealed.true_hash) if intact else None
-        if sealed and sealed.saved and intact and _has_backup(store, sealed.saved):
-            saved[output] = sealed.saved._replace(stamp=stamp(path))  # a copy has new times
+        backup = sealed.saved if sealed else None
+        if intact and backup and backup.blob and store.has_blob(backup.blob):
+            saved[output] = backup._replace(stamp=stamp(path))  # a copy has new times
         elif guards.is_guard(path):
             truth[output] = None
     log.update(truth)
@@ -112,13 +112,6 @@ def unseal(change: Transaction, graph: BuildGraph) -> None:
     set_guard(graph.directory, ())  # those of other extensions come back when the change ends
     for output, snapshot in saved.items():
         store.restore(store.writable_path(output), snapshot)
-
-
-def _has_backup(store: Store, snapshot: Snapshot) -> bool:
-    try:
-        return bool(snapshot.blob and store.blob(snapshot.blob))
-    except StoreError:
-        return False
 
 
 def is_intact(path: Path, sealed: Seal, trust_stamp: bool = True) -> bool:

@@ -125,13 +125,17 @@ class Store:
 
     def add_blob(self, data: bytes) -> str:
         name = digest(data)
-        if digest_file(self.folder / name) != name:
+        if not self.has_blob(name):
             write_file(self.folder / name, data)
         return name
 
+    def has_blob(self, name: str) -> bool:
+        """Whether this backup is there and undamaged."""
+        return digest_file(self.folder / name) == name
+
     def blob(self, name: str) -> Path:
         path = self.folder / name
-        if digest_file(path) != name:
+        if not self.has_blob(name):
             raise self._damaged(f"the backup {path} is missing or damaged")
         return path
 
@@ -141,7 +145,7 @@ class Store:
         if not (keep and os.path.isfile(path)):
             return Snapshot(stamp(path))
         name = digest_file(path) or ""
-        if digest_file(self.folder / name) != name:
+        if not self.has_blob(name):
             _copy(path, self.folder / name)
         return Snapshot(stamp(path), name, stat.S_IMODE(path.stat().st_mode))
 

@@ -88,12 +88,13 @@ def _witness(numbers: Mapping[int, str]) -> Iterator[Callable[[int], bool]]:
         f"trap 'got=1; echo {int(number)}' {name}; " for number, name in numbers.items()
     )
     script = f'{traps}echo; while got=; read -r line || [ -n "$got" ]; do :; done'
-    pipes: dict[str, Any] = {
-        "stdin": subprocess.PIPE,
-        "stdout": subprocess.PIPE,
-        "stderr": subprocess.DEVNULL,
-    }
-    with subprocess.Popen(["/bin/sh", "-c", script], bufsize=0, **pipes) as shell:
+    with subprocess.Popen(
+        ["/bin/sh", "-c", script],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as shell:
         assert shell.stdout
         output = shell.stdout
         seen = []

@@ -157,11 +157,8 @@ def _symbols(path: str | Path, defined: bool) -> list[str]:
 
 def symbol_versions(path: str | Path, prefix: str) -> set[str]:
     """Return the versions, such as `GLIBC_2.32`, that a library defines or needs."""
-    return set(
-        map(
-            decode, re.findall(rb"\0((?:%s)_[\d.]+)(?=\0)" % prefix.encode(), dynamic_strings(path))
-        )
-    )
+    pattern = rb"\0((?:%s)_[\d.]+)(?=\0)" % prefix.encode()
+    return set(map(decode, re.findall(pattern, dynamic_strings(path))))
 
 
 def dynamic_strings(path: str | Path) -> bytes:

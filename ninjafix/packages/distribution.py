@@ -213,7 +213,7 @@ class Distribution:
 
     def module_name(self, binary: Path) -> str:
         """Return a name like `ops._C`, or "" for a file outside its modules."""
-        stem = binary.with_name(binary.name.partition(".")[0])
+        stem = module_path(binary)
         for name, base in self.modules.items():
             if base == stem or base in stem.parents:
                 return ".".join([name, *stem.relative_to(base).parts])
@@ -223,6 +223,11 @@ class Distribution:
         """Whether `name` is any spelling of its name, or of one of its modules."""
         modules = {canonical_name(module) for module in self.modules}
         return canonical_name(name) == self.key or canonical_name(name.partition(".")[0]) in modules
+
+
+def module_path(binary: Path) -> Path:
+    """Return the path without the suffixes that name a Python, a system or a version."""
+    return binary.with_name(binary.name.partition(".")[0])
 
 
 def _files_of_module(base: Path) -> Iterator[str]:

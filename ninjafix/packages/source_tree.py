@@ -41,7 +41,7 @@ def files_in(folder: Path) -> Iterator[Path]:
 def _is_generated(parent: str, name: str, root: Path) -> bool:
     if name.startswith(".") or name.endswith((".egg-info", "__pycache__")):
         return True
-    if Path(parent).name == "build" and _OLD_OUTPUT.fullmatch(name):
+    if _is_setuptools_output(Path(parent, name)):
         return True
     is_dist = parent == str(root) and name == "dist"
     return is_dist or os.path.exists(os.path.join(parent, name, "CMakeCache.txt"))
@@ -178,11 +178,15 @@ class SourceCopy:
 
 def _is_old_output(path: Path) -> bool:
     """A build would reuse it, although it was made for another torch."""
-    if path.parent.name == "build" and _OLD_OUTPUT.fullmatch(path.name):
+    if _is_setuptools_output(path):
         return True
     return path.name in ("CMakeCache.txt", "CMakeFiles", "__pycache__", ".ninjafix")
 
 
+def _is_setuptools_output(path: Path) -> bool:
+    return path.parent.name == "build" and bool(_OLD_OUTPUT.fullmatch(path.name))
+
+
 def build_outputs(project: Path) -> list[Path]:
     """Return setuptools' own folders, which a build in a copy does without."""
-    return [path for path in project.glob("build/*") if _OLD_OUTPUT.fullmatch(path.name)]
+    return list(filter(_is_setuptools_output, project.glob("build/*")))

@@ -12,7 +12,13 @@ from typing import Iterator, NamedTuple, Sequence
 
 from ninjafix.model.errors import PackageError, UnfitError
 from ninjafix.packages import build_record
-from ninjafix.packages.distribution import BINARY, Distribution, distributions_in, hash_of
+from ninjafix.packages.distribution import (
+    BINARY,
+    Distribution,
+    distributions_in,
+    hash_of,
+    module_path,
+)
 from ninjafix.packages.journal import (
     Change,
     Folder,
@@ -129,11 +135,6 @@ def swap_in_checkout(site: Path, old: Distribution, sources: dict[str, Path]) ->
     ]
     checkout = os.path.commonpath([str(old.project), *(change.path for change in changes)])
     return Swap(_journal(site, old, checkout, changes), sources, [], [])
-
-
-def module_path(binary: Path) -> Path:
-    """Return the path without the suffixes that name a Python, a system or a version."""
-    return binary.with_name(binary.name.partition(".")[0])
 
 
 def _edits(old: Distribution, new: Distribution) -> tuple[list[str], list[str]]:

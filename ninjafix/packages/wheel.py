@@ -75,12 +75,9 @@ def why_tags_unfit(file_name: str, python: Python) -> str:
         *tags.cpython_tags(version, [f"cp{abi[1]}" if abi else own]),
         *tags.compatible_tags(version, own),
     ]
-    if not {tag[:2] for tag in map(_parts, offered)} & {tag[:2] for tag in map(_parts, supported)}:
+    pythons = {(tag.interpreter, tag.abi) for tag in supported}
+    if not any((tag.interpreter, tag.abi) in pythons for tag in offered):
         return f"it is for {parts[-3]}-{parts[-2]}, and this is Python {python.version} ({own})"
     if offered.isdisjoint(supported):
         return f"it is for {parts[-1]}, and this machine is {supported[0].platform}"
     return ""
-
-
-def _parts(tag: object) -> tuple[str, ...]:
-    return tuple(str(tag).split("-"))

@@ -97,6 +97,6 @@ def _own(change: Transaction, plan: Plan) -> Repair | None:
     """Return this extension's record, from an earlier command or an earlier attempt in this one."""
     repairs = change.state.repairs
     own = plan.build.own_repair
-    return (
-        own if own in repairs else repairs[-1] if repairs != change.journal.state.repairs else None
-    )
+    if own in repairs:
+        return own
+    return repairs[-1] if repairs != change.journal.state.repairs else None

@@ -6,7 +6,7 @@ import re
 from typing import Iterable, Iterator
 
 from ninjafix.sources.includes import Unit
-from ninjafix.sources.preprocessor import code_of, quote_line
+from ninjafix.sources.preprocessor import code_of, quote_match
 
 _TARGET_FEATURE = (
     r"__CUDA_ARCH_(?:FEAT_SM|SPECIFIC__|FAMILY_SPECIFIC__|HAS_FEATURE__)|NV_HAS_FEATURE_SM"
@@ -63,7 +63,11 @@ def has_kernels(files: Iterable[str]) -> bool:
 
 def _lines(unit: Unit, pattern: str) -> Iterator[str]:
     for file in unit.own_files():
-        code = code_of(file)
-        for match in re.finditer(pattern, code):
-            if not _ONLY_AN_ERROR.match(code, code.rfind("\n", 0, match.start()) + 1):
-                yield quote_line(file, code.count("\n", 0, match.start()) + 1)
+        yield from testing_lines(file, code_of(file), pattern)
+
+
+def testing_lines(file: str, code: str, pattern: str) -> Iterator[str]:
+    """Quote each line of a file's code that has such a test, unless it only stops the compile."""
+    for match in re.finditer(pattern, code):
+        if not _ONLY_AN_ERROR.match(code, code.rfind("\n", 0, match.start()) + 1):
+            yield quote_match(file, match)

@@ -7,7 +7,7 @@ from typing import Iterator
 
 from ninjafix.sources.functions import partners, plain_code
 from ninjafix.sources.includes import Unit
-from ninjafix.sources.preprocessor import code_of, quote_line
+from ninjafix.sources.preprocessor import code_of, quote_match
 
 FIRST_WITHOUT_LOCKSTEP = 70
 
@@ -35,7 +35,7 @@ def unguarded_exchange(unit: Unit) -> str:
             continue
         for match in _EXCHANGE.finditer(code):
             if not _loop_synchronises(file, match):
-                return quote_line(file, code.count("\n", 0, match.start()) + 1)
+                return quote_match(file, match)
     return ""
 
 
@@ -82,5 +82,5 @@ def _first(unit: Unit, pattern: re.Pattern[str], unless: str = "", given: str = 
             continue
         match = pattern.search(code)
         if match:
-            return quote_line(file, code.count("\n", 0, match.start()) + 1)
+            return quote_match(file, match)
     return ""

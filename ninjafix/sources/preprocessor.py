@@ -81,6 +81,11 @@ def _has_include_guard(directives: list[Directive], to_the_end: bool) -> bool:
     return True
 
 
+def quote_match(path: str, match: re.Match[str]) -> str:
+    """Quote the line of a match in the file's code."""
+    return quote_line(path, match.string.count("\n", 0, match.start()) + 1)
+
+
 def quote_line(path: str, line: int) -> str:
     """Return `file:line: code`, or "" if there is no such line."""
     lines = code_of(path).split("\n") if code_of(path) else []

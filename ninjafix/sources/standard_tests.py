@@ -2,8 +2,9 @@
 
 import re
 
+from ninjafix.sources.conditions import testing_lines
 from ninjafix.sources.includes import Unit
-from ninjafix.sources.preprocessor import code_of, quote_line
+from ninjafix.sources.preprocessor import code_of
 
 # Any use counts, since a macro or a constant can carry the value to a test elsewhere.
 _STANDARD = (
@@ -16,15 +17,12 @@ _IS_CXX = re.compile(
     r"|#[ \t]*if[ \t!]+__cplusplus[ \t\r]*$",
     re.M,
 )
-# A test that only stops the compile changes no declaration.
-_ONLY_AN_ERROR = re.compile(r".*static_assert|.*\n\s*#\s*error.*\n\s*#\s*endif")
 
 
 def standard_test(unit: Unit) -> str:
     """Return a line that selects code by the C++ standard, or ""."""
     for file in unit.own_files():
         code = _IS_CXX.sub("", code_of(file))
-        for match in re.finditer(_STANDARD, code):
-            if not _ONLY_AN_ERROR.match(code, code.rfind("\n", 0, match.start()) + 1):
-                return quote_line(file, code.count("\n", 0, match.start()) + 1)
+        if line := next(testing_lines(file, code, _STANDARD), ""):
+            return line
     return ""

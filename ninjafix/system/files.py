@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import json
 import os
 import shutil
 import stat
 from pathlib import Path
-from typing import IO, Iterator, Union
+from typing import IO, Any, Iterator, Union
 
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.text import decode
@@ -36,14 +37,6 @@ def is_within(path: StrPath, directory: StrPath) -> bool:
     """Whether `path` is under `directory` after symbolic links are resolved."""
     inside = os.path.join(os.path.realpath(directory), "")
     return os.path.join(os.path.realpath(path), "").startswith(inside)
-
-
-def relative_path(path: StrPath, directory: StrPath) -> str:
-    """Like `os.path.relpath`, but a path on another drive stays absolute."""
-    try:
-        return os.path.relpath(path, directory)
-    except ValueError:
-        return os.path.abspath(path)
 
 
 def is_in_use(path: StrPath) -> bool:
@@ -77,6 +70,15 @@ def read_or_empty(path: str | Path, limit: int = -1) -> bytes:
 
 def read_text(path: str | Path, limit: int = 1 << 20) -> str:
     return decode(read_or_empty(path, limit))
+
+
+def read_json_object(path: Path) -> dict[str, Any]:
+    """Return {} if the file is missing, damaged or holds another kind of value."""
+    try:
+        document = json.loads(read_or_empty(path))
+    except ValueError:
+        return {}
+    return document if isinstance(document, dict) else {}
 
 
 def stamp(path: str | Path) -> list[int] | None:

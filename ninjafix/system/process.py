@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import Any, Callable, Iterator, Mapping, NamedTuple, Optional, Sequence
+from typing import Callable, Iterator, Mapping, NamedTuple, Optional, Sequence
 
 from ninjafix.system.cache import cached_on_disk
 from ninjafix.system.platform import WINDOWS
@@ -50,9 +50,16 @@ def started(
     env = {**os.environ, "LC_ALL": "C"} if env is None else env
     # Not a pipe: a daemon that the program starts, like a cache's server, would keep one open.
     with tempfile.TemporaryFile() as file:
-        streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": file, "stderr": file}
         try:
-            process = subprocess.Popen(argv, cwd=cwd, env=env, start_new_session=True, **streams)
+            process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,
+            )
         except (OSError, ValueError) as error:
             failure = Output(127, f"{argv[0]}: {getattr(error, 'strerror', error)}")
             process = None

@@ -7,7 +7,6 @@ all that it then holds. Only what still matches that list is ever deleted.
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import os
 import shutil
@@ -16,10 +15,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Callable, Iterator, Sequence
 
 from ninjafix.builds.lock import Lock
+from ninjafix.builds.store import digest, digest_file
 from ninjafix.machine.private import MARKER, store
 from ninjafix.model.advice import shell_line
 from ninjafix.model.errors import DownloadError, StoreError
-from ninjafix.system.files import make_dirs, read_or_empty, write_file
+from ninjafix.system.files import make_dirs, read_json_object, write_file
 from ninjafix.system.platform import WINDOWS
 from ninjafix.toolchain.layout import entries, usual_files, usual_links
 
@@ -123,7 +123,7 @@ def _read_marker(file: Path) -> dict[str, Any]:
     tip = "If you do not need it, delete it yourself."
     if prefix.is_symlink():
         raise StoreError(f"{prefix} is a link that ninjafix did not make", tip)
-    marker = _read_json(file)
+    marker = read_json_object(file)
     if marker.get("format") == 1:
         return marker
     if marker.get("format") != 2 or not isinstance(marker.get("files"), dict):
@@ -131,14 +131,6 @@ def _read_marker(file: Path) -> dict[str, Any]:
     if marker.get("name") != prefix.name:
         raise StoreError(f"{prefix} is a copy that ninjafix did not make", tip)
     return marker
-
-
-def _read_json(file: Path) -> dict[str, Any]:
-    try:
-        document = json.loads(read_or_empty(file))
-    except ValueError:
-        return {}
-    return document if isinstance(document, dict) else {}
 
 
 def _fingerprints(folder: Path) -> dict[str, str]:
@@ -154,11 +146,7 @@ def _fingerprint(path: Path) -> str:
         return _FOLDER
     if not stat.S_ISREG(mode):
         return ""
-    digest = hashlib.sha256()
-    with open(path, "rb") as file:
-        while chunk := file.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest()
+    return digest_file(path) or ""
 
 
 def _unchanged_in_format_1(prefix: Path) -> dict[str, str]:
@@ -167,7 +155,7 @@ def _unchanged_in_format_1(prefix: Path) -> dict[str, str]:
     ours = {"CACHEDIR.TAG", "conda-meta/history", "conda-meta/created_at"}
     recorded = set()
     for record in prefix.glob("conda-meta/*.json"):
-        for entry in _read_json(record).get("paths_data", {}).get("paths", []):
+        for entry in read_json_object(record).get("paths_data", {}).get("paths", []):
             recorded.add(entry["_path"])
             if _matches_record(prefix, entry, found.get(entry["_path"], "")):
                 ours.add(entry["_path"])
@@ -176,7 +164,7 @@ def _unchanged_in_format_1(prefix: Path) -> dict[str, str]:
         if found.get(name) == f"link to {target}":
             ours.add(name)
     for name, content in usual_files(prefix, prefix):
-        if found.get(name) == hashlib.sha256(content).hexdigest():
+        if found.get(name) == digest(content):
             ours.add(name)
     parents = {str(parent) for name in ours | recorded for parent in PurePosixPath(name).parents}
     ours |= {name for name in parents if found.get(name) == _FOLDER}

@@ -17,7 +17,7 @@ from ninjafix.sources.compat.module_lookup import import_after_load
 from ninjafix.sources.compat.own_lerp import lerp_shims
 from ninjafix.sources.compat.source_scan import SourceScan, Use
 from ninjafix.sources.compat.torch_headers import TorchHeaders, torch_headers
-from ninjafix.sources.includes import Unit
+from ninjafix.sources.includes import Include, Unit
 from ninjafix.sources.preprocessor import code_of, quote_line
 
 REMOVED = "removed-api"
@@ -92,8 +92,7 @@ def _cuda_needs_from_text(scan: SourceScan, macros: Collection[str]) -> Iterator
     for include in scan.includes:
         if include.header in catalogue.CUDA_HEADERS and not include.found:
             need = _for_cuda_header(include.header, quote_line(include.file, include.line), scan)
-            probed = include.conditional and "__has_include" in code_of(include.file)
-            if need and not probed:
+            if need and not _is_probed(include):
                 yield need, not include.conditional
     for use in scan.uses(_OLD_CUDA_NAME):
         name = use.text
@@ -101,7 +100,12 @@ def _cuda_needs_from_text(scan: SourceScan, macros: Collection[str]) -> Iterator
         if has_removed(SHIMS[key].library, scan.unit) and not (
             name in macros or scan.defines(name)
         ):
-            yield _restore(key, name, quote_line(use.file, use.line), scan), use.certain
+            yield _restore(key, name, use.evidence, scan), use.certain
+
+
+def _is_probed(include: Include) -> bool:
+    """Whether the file may ask for the header only if it exists."""
+    return include.conditional and "__has_include" in code_of(include.file)
 
 
 def _for_cuda_header(header: str, evidence: str, scan: SourceScan) -> Need | None:
@@ -114,7 +118,7 @@ def _for_cuda_header(header: str, evidence: str, scan: SourceScan) -> Need | Non
 def _byte_masks(scan: SourceScan) -> Iterator[Need]:
     use = next(scan.uses(_TAKES_MASK), None)
     if use and any(scan.uses(r"(?:at|torch)::k(?:Byte|UInt8)\b")):
-        yield _restore(catalogue.BYTE_MASKS, "byte masks", quote_line(use.file, use.line), scan)
+        yield _restore(catalogue.BYTE_MASKS, "byte masks", use.evidence, scan)
 
 
 def _needs_from_text(
@@ -129,8 +133,7 @@ def _needs_from_text(
             header in catalogue.REPLACEMENT_HEADERS or header.startswith(("TH/", "THC/"))
         ):
             continue
-        probed = include.conditional and "__has_include" in code_of(include.file)
-        if not probed and not torch.has_header(header):
+        if not _is_probed(include) and not torch.has_header(header):
             evidence = quote_line(include.file, include.line)
             yield _for_header(header, evidence, torch), not include.conditional
     for use in scan.uses(_OLD_NAME):
@@ -139,9 +142,9 @@ def _needs_from_text(
             continue
         is_glogs = _SHIM_OF.get(name) == catalogue.GLOG
         if not (is_glogs and scan.library_defines(name, os.path.normpath(torch.include))):
-            yield _for_name(name, quote_line(use.file, use.line), scan), use.certain
+            yield _for_name(name, use.evidence, scan), use.certain
     for shim, what, use in _old_idioms(scan, torch):
-        yield _restore(shim, what, quote_line(use.file, use.line), scan), use.certain
+        yield _restore(shim, what, use.evidence, scan), use.certain
 
 
 def _old_idioms(scan: SourceScan, torch: TorchHeaders) -> Iterator[tuple[str, str, Use]]:
@@ -191,8 +194,7 @@ def _need_from_error(symptom: Symptom, scan: SourceScan, torch: TorchHeaders | N
         return _force_include(wanted, qualified, evidence, scan)
     what = qualified or header or "an API that this file uses"
     if symptom.code == MISSING:
-        fix = f"Include the header that declares {what}."
-        return Need(MISSING, "", f"{what} is not declared.", evidence, fix)
+        return _undeclared(what, evidence)
     fix = _change(name, catalogue.OTHER_CHANGES) or _OTHER_TORCH
     return Need(symptom.code, "", f"This torch does not declare {what} here.", evidence, fix)
 
@@ -204,13 +206,17 @@ def _cuda_need_from_error(name: str, header: str, evidence: str, scan: SourceSca
         library = SHIMS[_SHIM_OF[name]].library
         if has_removed(library, scan.unit):
             return _restore(_SHIM_OF[name], name, evidence, scan)
-        fix = f"Include the header that declares {name}."
-        return Need(MISSING, "", f"{name} is not declared.", evidence, fix)
+        return _undeclared(name, evidence)
     if name == "cudaMemLocation" or name.startswith("cudaGraphEdgeData"):
         what = "the old parameters of this function"
         return _restore(catalogue.CUDA_SIGNATURES, what, evidence, scan)
     change = _change(name, catalogue.CUDA_CHANGES)
     return Need(REMOVED, "", f"This CUDA has removed {name}.", evidence, change) if change else None
+
+
+def _undeclared(what: str, evidence: str) -> Need:
+    fix = f"Include the header that declares {what}."
+    return Need(MISSING, "", f"{what} is not declared.", evidence, fix)
 
 
 def _for_header(header: str, evidence: str, torch: TorchHeaders) -> Need:
@@ -267,7 +273,7 @@ def _declaring_header(qualified: str, symptom: Symptom, torch: TorchHeaders | No
 
 
 def _force_include(header: str, name: str, evidence: str, scan: SourceScan) -> Need:
-    if scan.source.endswith(".c"):
+    if scan.unit.source.endswith(".c"):
         header = C_HEADERS.get(header, header)
     message = f"The file uses {name or 'a name'} without including <{header}>."
     if "/" in header and scan.configures_torch:

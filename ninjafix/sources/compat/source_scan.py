@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Iterator, NamedTuple
 
 from ninjafix.sources.includes import Unit
-from ninjafix.sources.preprocessor import LITERAL, code_of, directives_of
+from ninjafix.sources.preprocessor import LITERAL, code_of, directives_of, quote_line
 from ninjafix.system.cache import memoize
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -32,6 +32,10 @@ class Use(NamedTuple):
     line: int
     certain: bool  # the compiler sees it whatever is defined
 
+    @property
+    def evidence(self) -> str:
+        return quote_line(self.file, self.line)
+
 
 class _Piece(NamedTuple):
     """A stretch of code between directives, or the body of a macro."""
@@ -45,7 +49,6 @@ class _Piece(NamedTuple):
 class SourceScan:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
-        self.source = unit.source
         self.includes = list(unit.includes(unit.is_own))
         self._conditional = unit.own_files()
 

@@ -49,11 +49,9 @@ class TorchHeaders(NamedTuple):
 
 def torch_headers(include: str | None) -> TorchHeaders | None:
     """Return None if the headers are missing, since then we cannot tell what was removed."""
-    return (
-        TorchHeaders(include)
-        if include and TorchHeaders(include).has_header("ATen/ATen.h")
-        else None
-    )
+    if include and os.path.isfile(os.path.join(include, "ATen/ATen.h")):
+        return TorchHeaders(include)
+    return None
 
 
 @memoize
