@@ -190,10 +190,9 @@ class Distribution:
             for folder in filter(os.path.isabs, text.splitlines()):
                 found.update({name: Path(folder, name) for name in names})
             table = re.search(r"^MAPPING\b.*?= *(\{.*\})", text, re.M)
-            with contextlib.suppress(ValueError, SyntaxError, TypeError, AttributeError):
-                found.update(
-                    {n: Path(p) for n, p in ast.literal_eval(table[1] if table else "{}").items()}
-                )
+            if table:
+                with contextlib.suppress(ValueError, SyntaxError, TypeError, AttributeError):
+                    found.update({n: Path(p) for n, p in ast.literal_eval(table[1]).items()})
         return found
 
     @cached_property
@@ -214,7 +213,7 @@ class Distribution:
 
     def module_name(self, binary: Path) -> str:
         """Return a name like `ops._C`, or "" for a file outside its modules."""
-        stem = binary.with_name(binary.name.partition(".")[0])
+        stem = module_path(binary)
         for name, base in self.modules.items():
             if base == stem or base in stem.parents:
                 return ".".join([name, *stem.relative_to(base).parts])
@@ -223,10 +222,12 @@ class Distribution:
     def has_name(self, name: str) -> bool:
         """Whether `name` is any spelling of its name, or of one of its modules."""
         modules = {canonical_name(module) for module in self.modules}
-        return (
-            canonical_name(name) == canonical_name(self.name)
-            or canonical_name(name.partition(".")[0]) in modules
-        )
+        return canonical_name(name) == self.key or canonical_name(name.partition(".")[0]) in modules
+
+
+def module_path(binary: Path) -> Path:
+    """Return the path without the suffixes that name a Python, a system or a version."""
+    return binary.with_name(binary.name.partition(".")[0])
 
 
 def _files_of_module(base: Path) -> Iterator[str]:
@@ -252,5 +253,5 @@ def installed(paths: Iterable[str]) -> list[Distribution]:
     found: dict[str, Distribution] = {}
     for path in paths:
         for each in sorted(distributions_in(path), key=lambda d: d.info.suffix != ".dist-info"):
-            found.setdefault(canonical_name(each.name), each)
+            found.setdefault(each.key, each)
     return list(found.values())

@@ -41,7 +41,7 @@ def files_in(folder: Path) -> Iterator[Path]:
 def _is_generated(parent: str, name: str, root: Path) -> bool:
     if name.startswith(".") or name.endswith((".egg-info", "__pycache__")):
         return True
-    if Path(parent).name == "build" and _OLD_OUTPUT.fullmatch(name):
+    if _is_setuptools_output(Path(parent, name)):
         return True
     is_dist = parent == str(root) and name == "dist"
     return is_dist or os.path.exists(os.path.join(parent, name, "CMakeCache.txt"))
@@ -63,9 +63,10 @@ def compiled_sources(project: Path) -> list[Path]:
     setup = read_text(project / "setup.py")
     root = repository_of(project) if _REACHES_UP.search(setup) else project
     found = [path for path in files_in(root) if _COMPILED.fullmatch(path.name) and path.is_file()]
-    for name in _RELATIVE_PATH.findall(setup) if root == project else ():
-        beside = Path(os.path.normpath(project / name))
-        found += [p for p in (beside, *files_in(beside)) if _COMPILED.fullmatch(p.name)]
+    if root == project:
+        for name in _RELATIVE_PATH.findall(setup):
+            beside = Path(os.path.normpath(project / name))
+            found += [p for p in (beside, *files_in(beside)) if _COMPILED.fullmatch(p.name)]
     seen = set(found)
     for path in found:  # the list grows as we go
         for name in _INCLUDES_UP.findall(read_text(path)):
@@ -177,11 +178,15 @@ class SourceCopy:
 
 def _is_old_output(path: Path) -> bool:
     """A build would reuse it, although it was made for another torch."""
-    if path.parent.name == "build" and _OLD_OUTPUT.fullmatch(path.name):
+    if _is_setuptools_output(path):
         return True
     return path.name in ("CMakeCache.txt", "CMakeFiles", "__pycache__", ".ninjafix")
 
 
+def _is_setuptools_output(path: Path) -> bool:
+    return path.parent.name == "build" and bool(_OLD_OUTPUT.fullmatch(path.name))
+
+
 def build_outputs(project: Path) -> list[Path]:
     """Return setuptools' own folders, which a build in a copy does without."""
-    return [path for path in project.glob("build/*") if _OLD_OUTPUT.fullmatch(path.name)]
+    return list(filter(_is_setuptools_output, project.glob("build/*")))

@@ -12,7 +12,13 @@ from typing import Iterator, NamedTuple, Sequence
 
 from ninjafix.model.errors import PackageError, UnfitError
 from ninjafix.packages import build_record
-from ninjafix.packages.distribution import BINARY, Distribution, distributions_in, hash_of
+from ninjafix.packages.distribution import (
+    BINARY,
+    Distribution,
+    distributions_in,
+    hash_of,
+    module_path,
+)
 from ninjafix.packages.journal import (
     Change,
     Folder,
@@ -106,8 +112,8 @@ def swap_of_package(
     for name in dict.fromkeys([*sources, *removed]):
         after = state_of(sources[name]) if name in sources else ""
         change = Change(name, state_of(site / name), after, owners.get(name, old.key))
-        if change.old not in ("", change.new) and name not in old.record:
-            overwritten += [] if change.is_metadata else [name]
+        if change.old not in ("", change.new) and name not in old.record and not change.is_metadata:
+            overwritten.append(name)
         if change.old or change.new:
             changes.append(change)
     _refuse_if_in_the_way(site, changes, new)
@@ -131,17 +137,14 @@ def swap_in_checkout(site: Path, old: Distribution, sources: dict[str, Path]) ->
     return Swap(_journal(site, old, checkout, changes), sources, [], [])
 
 
-def module_path(binary: Path) -> Path:
-    """Return the path without the suffixes that name a Python, a system or a version."""
-    return binary.with_name(binary.name.partition(".")[0])
-
-
 def _edits(old: Distribution, new: Distribution) -> tuple[list[str], list[str]]:
     """Return the user's edits that can stay, and the changed files that are not their work."""
-    kept, overwritten = [], []
+    kept = []
+    overwritten = []
     for name, installed in old.record.items():
         path = old.root / name
-        now, coming = hash_of(path) if installed else "", new.record.get(name)
+        now = hash_of(path) if installed else ""
+        coming = new.record.get(name)
         if now in ("", installed, coming) or BINARY.search(name) or old.info in path.parents:
             continue
         if coming == installed:
@@ -172,8 +175,8 @@ def _refuse_if_in_the_way(site: Path, changes: list[Change], new: Distribution) 
     folders = {parent.as_posix() for name in written for parent in Path(name).parents} - going
     blocked = [name for name in written if os.path.isdir(site / name)]
     blocked += [name for name in folders if os.path.isfile(site / name)]
-    for name in blocked:
-        raise EditConflict(f"{os.path.normpath(site / name)} is in the way of the new {new}.")
+    if blocked:
+        raise EditConflict(f"{os.path.normpath(site / blocked[0])} is in the way of the new {new}.")
 
 
 def _stale_caches(site: Path, changes: list[Change]) -> list[Change]:

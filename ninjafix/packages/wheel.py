@@ -67,19 +67,17 @@ def why_tags_unfit(file_name: str, python: Python) -> str:
         r"(\w+(\.\w+)*-){3}", "-".join(parts[-3:]) + "-"
     ):
         return "its file name is not name-version-python-abi-platform.whl"
-    version, offered = parse_version(python.version)[:2], tags.parse_tag("-".join(parts[-3:]))
+    version = parse_version(python.version)[:2]
+    offered = tags.parse_tag("-".join(parts[-3:]))
     own = f"cp{version[0]}{version[1]}"
     abi = re.search(r"\.cp(?:ython-)?(\d+[a-z]*)", python.suffixes[0])
     supported = [
         *tags.cpython_tags(version, [f"cp{abi[1]}" if abi else own]),
         *tags.compatible_tags(version, own),
     ]
-    if not {tag[:2] for tag in map(_parts, offered)} & {tag[:2] for tag in map(_parts, supported)}:
+    pythons = {(tag.interpreter, tag.abi) for tag in supported}
+    if not any((tag.interpreter, tag.abi) in pythons for tag in offered):
         return f"it is for {parts[-3]}-{parts[-2]}, and this is Python {python.version} ({own})"
     if offered.isdisjoint(supported):
         return f"it is for {parts[-1]}, and this machine is {supported[0].platform}"
     return ""
-
-
-def _parts(tag: object) -> tuple[str, ...]:
-    return tuple(str(tag).split("-"))

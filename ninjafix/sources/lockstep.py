@@ -7,7 +7,7 @@ from typing import Iterator
 
 from ninjafix.sources.functions import partners, plain_code
 from ninjafix.sources.includes import Unit
-from ninjafix.sources.preprocessor import code_of, quote_line
+from ninjafix.sources.preprocessor import code_of, quote_match
 
 FIRST_WITHOUT_LOCKSTEP = 70
 
@@ -35,7 +35,7 @@ def unguarded_exchange(unit: Unit) -> str:
             continue
         for match in _EXCHANGE.finditer(code):
             if not _loop_synchronises(file, match):
-                return quote_line(file, code.count("\n", 0, match.start()) + 1)
+                return quote_match(file, match)
     return ""
 
 
@@ -53,7 +53,8 @@ def _loop_synchronises(file: str, exchange: re.Match[str]) -> bool:
     around = [body for body in _loop_bodies(file) if body[0] <= exchange.start() < body[1]]
     if not around:
         return False
-    code, (start, end) = code_of(file), max(around)
+    code = code_of(file)
+    start, end = max(around)
     onward = code[exchange.end() : end] + code[start : exchange.start()]
     barrier = _BARRIER.search(onward)
     if not barrier:
@@ -63,7 +64,8 @@ def _loop_synchronises(file: str, exchange: re.Match[str]) -> bool:
 
 
 def _loop_bodies(file: str) -> Iterator[tuple[int, int]]:
-    code, partner = plain_code(file), partners(file)
+    code = plain_code(file)
+    partner = partners(file)
     for loop in _LOOP.finditer(code):
         bracket = loop.end() - 1
         start = partner.get(bracket, bracket) if code[bracket] == "(" else bracket
@@ -80,5 +82,5 @@ def _first(unit: Unit, pattern: re.Pattern[str], unless: str = "", given: str = 
             continue
         match = pattern.search(code)
         if match:
-            return quote_line(file, code.count("\n", 0, match.start()) + 1)
+            return quote_match(file, match)
     return ""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import json
 import os
 import shutil
 import stat
 from pathlib import Path
-from typing import IO, Iterator, Union
+from typing import IO, Any, Iterator, Union
 
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.text import decode
@@ -36,14 +37,6 @@ def is_within(path: StrPath, directory: StrPath) -> bool:
     """Whether `path` is under `directory` after symbolic links are resolved."""
     inside = os.path.join(os.path.realpath(directory), "")
     return os.path.join(os.path.realpath(path), "").startswith(inside)
-
-
-def relative_path(path: StrPath, directory: StrPath) -> str:
-    """Like `os.path.relpath`, but a path on another drive stays absolute."""
-    try:
-        return os.path.relpath(path, directory)
-    except ValueError:
-        return os.path.abspath(path)
 
 
 def is_in_use(path: StrPath) -> bool:
@@ -77,6 +70,15 @@ def read_or_empty(path: str | Path, limit: int = -1) -> bytes:
 
 def read_text(path: str | Path, limit: int = 1 << 20) -> str:
     return decode(read_or_empty(path, limit))
+
+
+def read_json_object(path: Path) -> dict[str, Any]:
+    """Return {} if the file is missing, damaged or holds another kind of value."""
+    try:
+        document = json.loads(read_or_empty(path))
+    except ValueError:
+        return {}
+    return document if isinstance(document, dict) else {}
 
 
 def stamp(path: str | Path) -> list[int] | None:
@@ -137,14 +139,17 @@ def match_folder_owner(path: Path) -> None:
     with contextlib.suppress(OSError):
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:
-            folder, status = os.stat(path.parent), os.fstat(descriptor)
+            folder = os.stat(path.parent)
+            status = os.fstat(descriptor)
             is_dir = stat.S_ISDIR(status.st_mode)
             # Skip hard links, which could be any of our files, and public folders like /tmp.
             is_ours = status.st_uid == os.geteuid() and (is_dir or status.st_nlink == 1)
             if is_ours and folder.st_mode & 0o1002 != 0o1002:
                 has_group = give(descriptor, folder.st_uid, folder.st_gid)
                 bits = (0o7 if status.st_mode & stat.S_IXUSR else 0o6) * (0o11 if has_group else 1)
-                shared = folder.st_mode & (bits | stat.S_ISGID * is_dir)
+                if is_dir:
+                    bits |= stat.S_ISGID
+                shared = folder.st_mode & bits
                 os.chmod(descriptor, stat.S_IMODE(status.st_mode) | shared)
         finally:
             os.close(descriptor)
@@ -167,7 +172,9 @@ def make_dirs(directory: Path) -> None:
 
 def give(file: Path | int, user: int, group: int) -> bool:
     """Set the owner and group, or only the group if we may not set the owner."""
-    for owner in (user, -1) if hasattr(os, "chown") else ():
+    if not hasattr(os, "chown"):
+        return False
+    for owner in (user, -1):
         with contextlib.suppress(OSError):
             os.chown(file, owner, group)
             return True

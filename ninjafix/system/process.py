@@ -11,13 +11,14 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import Any, Callable, Iterator, Mapping, NamedTuple, Optional, Sequence
+from typing import Callable, Iterator, Mapping, NamedTuple, Optional, Sequence
 
 from ninjafix.system.cache import cached_on_disk
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.text import decode
 
 TIMED_OUT = 124
+_PR_SET_PDEATHSIG = 1
 
 _WINDOWS_SUFFIXES = (".exe", ".bat", ".cmd")
 
@@ -49,9 +50,16 @@ def started(
     env = {**os.environ, "LC_ALL": "C"} if env is None else env
     # Not a pipe: a daemon that the program starts, like a cache's server, would keep one open.
     with tempfile.TemporaryFile() as file:
-        streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": file, "stderr": file}
         try:
-            process = subprocess.Popen(argv, cwd=cwd, env=env, start_new_session=True, **streams)
+            process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,
+            )
         except (OSError, ValueError) as error:
             failure = Output(127, f"{argv[0]}: {getattr(error, 'strerror', error)}")
             process = None
@@ -146,12 +154,13 @@ def end_with_parent(signal_name: str) -> Callable[[], object] | None:
         import ctypes
     except ImportError:
         return None
-    prctl, set_death_signal, parent = ctypes.CDLL(None).prctl, 1, os.getpid()
+    prctl = ctypes.CDLL(None).prctl
+    parent = os.getpid()
 
     def arrange() -> None:
         if callable(signal.getsignal(signal.SIGTERM)):  # our inherited handler would catch it
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        prctl(set_death_signal, getattr(signal, signal_name))
+        prctl(_PR_SET_PDEATHSIG, getattr(signal, signal_name))
         if os.getppid() != parent:
             os._exit(1)
 

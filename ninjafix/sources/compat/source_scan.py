@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Iterator, NamedTuple
 
 from ninjafix.sources.includes import Unit
-from ninjafix.sources.preprocessor import LITERAL, code_of, directives_of
+from ninjafix.sources.preprocessor import LITERAL, code_of, directives_of, quote_line
 from ninjafix.system.cache import memoize
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -32,6 +32,10 @@ class Use(NamedTuple):
     line: int
     certain: bool  # the compiler sees it whatever is defined
 
+    @property
+    def evidence(self) -> str:
+        return quote_line(self.file, self.line)
+
 
 class _Piece(NamedTuple):
     """A stretch of code between directives, or the body of a macro."""
@@ -44,7 +48,7 @@ class _Piece(NamedTuple):
 
 class SourceScan:
     def __init__(self, unit: Unit) -> None:
-        self.unit, self.source = unit, unit.source
+        self.unit = unit
         self.includes = list(unit.includes(unit.is_own))
         self._conditional = unit.own_files()
 
@@ -133,11 +137,15 @@ def _declares(path: str, name: str) -> bool:
 
 @memoize
 def _pieces(path: str) -> list[_Piece]:
-    text, pieces = code_of(path), []
-    start, line, conditional = 0, 1, False
+    text = code_of(path)
+    pieces = []
+    start = 0
+    line = 1
+    conditional = False
     for directive in directives_of(path):
         pieces.append(_Piece(text[start : directive.start], line, conditional))
-        start, conditional = directive.end, directive.conditional
+        start = directive.end
+        conditional = directive.conditional
         if directive.keyword == "define":
             body = directive.argument[len(directive.macro) :]
             pieces.append(_Piece(body, directive.line, conditional, directive.macro))
