@@ -11,8 +11,10 @@ from ninjafix.cli import options
 from ninjafix.cli.output import notify
 from ninjafix.cli.progress import RunDisplay, downloads_for
 from ninjafix.cli.summary import summarise
+from ninjafix.intercept.command_python import python_of
 from ninjafix.intercept.command_steps import split_at_sudo
 from ninjafix.intercept.install_kind import MAKE, install_kind
+from ninjafix.intercept.install_options import options_for
 from ninjafix.intercept.launch import exit_with
 from ninjafix.intercept.session import Session
 from ninjafix.model.policy import Policy
@@ -55,12 +57,12 @@ def run(
         # sudo drops our variables, and its user cannot read our wrappers. So run inside it.
         ours = sys.argv[sys.argv.index("run") : len(sys.argv) - len(command)]
         os.execvp(sudo[0], [*sudo, *own_command(), *ours, *inner])
-    python = python or commands.python_of(command)
-    kind = commands.options_for(command, install, download)
+    python = python or python_of(command)
+    kind = options_for(command, install, download)
     downloads = downloads_for(download, python, "run")
     os.environ[STARTED_AS] = json.dumps(downloads.started_as)
     # For a package, the setup.py hook downloads, once it knows what the project needs.
-    is_needed = kind.install == MAKE or (download and not commands.install_kind(command))
+    is_needed = kind.install == MAKE or (download and not install_kind(command))
     fetch = [TOOLKIT, COMPILER] if is_needed else []
     session = Session(policy, python, kind, downloads=downloads, fetch=fetch)
     display = RunDisplay()

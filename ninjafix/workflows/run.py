@@ -9,6 +9,7 @@ from typing import Protocol, Sequence
 from ninjafix.intercept.cmake import forget_wrappers
 from ninjafix.intercept.command_python import bypass_shim
 from ninjafix.intercept.install_kind import PACKAGE, is_installer
+from ninjafix.intercept.install_options import no_isolation_flag
 from ninjafix.intercept.reporting import Events, Progress, collect, take_messages, take_progress
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.supply import supply
@@ -83,7 +84,7 @@ class UserCommand:
     def host(self) -> Host:
         machine = self.session.machine
         host = machine.host(machine.torch, machine.gpus(self.session.policy))
-        flag = commands.no_isolation_flag(self.command) or ""
+        flag = no_isolation_flag(self.command) or ""
         return host._replace(
             work=host.work._replace(is_install=self.may_repeat, isolation_flag=flag)
         )

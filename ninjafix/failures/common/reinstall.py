@@ -14,10 +14,10 @@ from ninjafix.model.remedies import (
     ReplacePackage,
     Retry,
 )
-from ninjafix.packages.build_record import record_of
+from ninjafix.packages.build_record import variables_to_replay
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.origin import Origin, conda_name, origin_of, source_arguments, torch_index
-from ninjafix.packages.recipes import WHEELS, Recipe, recipe_for
+from ninjafix.packages.recipes import WHEELS, Recipe, recipe_for, recipe_named
 from ninjafix.packages.same_code import why_edited
 
 _IN_ITS_FOLDER = "Run this in the folder that has its setup.py."
@@ -51,11 +51,11 @@ def for_installed(
 
 
 def build_again(package: Distribution, text: str, source: Argv, *modules: str) -> InstallPackage:
-    """Build it with the variables of its first build, or else those that give its modules."""
-    variables = record_of(package).variables_to_replay()
-    recipe = recipe_for(package.name)
-    if recipe and not variables:
-        variables = recipe.variables_for([*modules, *map(package.module_name, package.binaries)])
+    """Build it with the variables of its first build, and those that give these modules."""
+    variables = {
+        **recipe_named(package.name).variables_for(modules),
+        **variables_to_replay(package),
+    }
     return InstallPackage(text, source, tuple(variables.items()), afresh=True)
 
 
