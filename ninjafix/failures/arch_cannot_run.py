@@ -28,7 +28,7 @@ from ninjafix.model.targets import (
     runs_code_for,
 )
 from ninjafix.model.versions import format_version
-from ninjafix.packages.recipes import WHEELS, recipe_for
+from ninjafix.packages.recipes import recipe_for
 
 CODE = "arch-cannot-run"
 
@@ -76,7 +76,7 @@ def describe(host: Host, facts: Facts) -> str:
     note = "If torch.ones(1).cuda() + 1 fails too, the problem is in torch itself."
     if facts["value"]:
         note = "Its PTX is from a toolkit newer than the driver."
-    return reinstall.named(f"{FAILURE.summary} {note}", facts)
+    return f"{FAILURE.summary} {note}"
 
 
 def remedy(host: Host, facts: Facts) -> Remedy:
@@ -85,8 +85,8 @@ def remedy(host: Host, facts: Facts) -> Remedy:
         text = "Update the driver, or build it again with machine code for your GPU."
     if host.work.directory or not facts["owner"]:
         return reinstall.for_unknown(text, host)
-    recipe = recipe_for(facts["owner"])
-    return reinstall.for_logged(host, facts, text, bool(recipe and recipe.pypi == WHEELS))
+    # Its makers may publish a wheel that fits, which `fix` would find.
+    return reinstall.for_logged(host, facts, text, bool(recipe_for(facts["owner"])))
 
 
 def in_build(context: BuildContext) -> Findings:

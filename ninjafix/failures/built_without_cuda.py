@@ -56,10 +56,6 @@ FAILURE = Failure(
 )
 
 
-def describe(host: Host, facts: Facts) -> str:
-    return reinstall.named(FAILURE.summary, facts)
-
-
 def remedy(host: Host, facts: Facts) -> Remedy:
     # `fix` sees this only where the package's sources are still on the machine.
     return reinstall.for_logged(host, facts, FAILURE.cure.description, fix_sees_it=False)

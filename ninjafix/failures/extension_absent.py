@@ -177,7 +177,7 @@ def describe(host: Host, facts: Facts) -> str:
         return (
             f"{text} Python took {facts['owner']} from a source checkout, where it was never built."
         )
-    return reinstall.named(text, facts)
+    return text
 
 
 def remedy(host: Host, facts: Facts) -> Remedy:

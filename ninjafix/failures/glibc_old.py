@@ -31,10 +31,6 @@ FAILURE = Failure(
 )
 
 
-def describe(host: Host, facts: Facts) -> str:
-    return reinstall.named(FAILURE.summary, facts)
-
-
 def remedy(host: Host, facts: Facts) -> Remedy:
     if facts["owner"] == "torch":
         text = "This torch is too new for this Linux. Use an older torch, or a container."

@@ -17,7 +17,7 @@ from ninjafix.logs.missing import HEADER
 from ninjafix.machine.toolkits import cuda_version_in
 from ninjafix.model.findings import Finding
 from ninjafix.model.host import Host
-from ninjafix.model.libraries import LIBRARIES, library_with_header
+from ninjafix.model.libraries import library_with_header
 from ninjafix.model.remedies import Automatic, Manual, Remedy, Retry, RunAgain
 from ninjafix.sources.compat.catalogue import CUDA_HEADERS
 from ninjafix.sources.compat.cuda_headers import has_removed
@@ -60,7 +60,6 @@ FAILURE = Failure(
     missing=[
         Missing(HEADER, _OF_TOOLKITS, general=True),
         Missing(HEADER, _OF_SYSTEM),
-        Missing(HEADER, "|".join(each.headers for each in LIBRARIES)),
     ],
     stage=Stage.SEARCH_PATHS,
 )

@@ -118,11 +118,7 @@ def describe(host: Host, facts: Facts) -> str:
     if facts["name"]:
         return f"The binary calls {facts['name']}, and was linked without its library, or an older copy is loaded."
     major = _CUDA_MAJOR.fullmatch(facts["library"])
-    return (
-        reinstall.named(f"The binary was built for CUDA {major[1]}, which is not there.", facts)
-        if major
-        else ""
-    )
+    return f"The binary was built for CUDA {major[1]}, which is not there." if major else ""
 
 
 def remedy(host: Host, facts: Facts) -> Remedy | None:

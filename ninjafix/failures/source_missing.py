@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Iterator
 
 from ninjafix.command.flags import NVCC
+from ninjafix.failures import header_missing
 from ninjafix.failures.common.build_context import BuildContext, Step
 from ninjafix.failures.common.failure import Failure, Findings, Messages, Missing, Stage, edit
 from ninjafix.logs.facts import Facts
@@ -16,6 +17,7 @@ from ninjafix.logs.host import safe
 from ninjafix.logs.missing import HEADER
 from ninjafix.model.findings import Finding
 from ninjafix.model.host import Host
+from ninjafix.model.libraries import library_with_header
 from ninjafix.model.remedies import Manual, Remedy
 
 CODE = "source-missing"
@@ -57,7 +59,7 @@ FAILURE = Failure(
     missing=[
         Missing(
             HEADER,
-            r".*\.(?:h|hh|hpp|hxx|cuh|inl|inc|c|cc|cpp|cxx|cu|hip)|\w+/Eigen/\w+",
+            r".*\.(?:h|hh|hpp|hxx|cuh|inl|inc|c|cc|cpp|cxx|cu|hip)|(?:\w+/)?Eigen/\w+",
             general=True,
         )
     ],
@@ -66,7 +68,12 @@ FAILURE = Failure(
 )
 
 
+describe = header_missing.describe
+
+
 def remedy(host: Host, facts: Facts) -> Remedy | None:
+    if library_with_header(facts["header"]):
+        return header_missing.remedy(host, facts)
     if facts["output"]:
         folder = safe(facts["output"].replace("\\", "/").rpartition("/")[0], "FOLDER", host.windows)
         text = "Run setup.py in its own folder. If you did, make the missing one and build again."
@@ -110,8 +117,9 @@ def in_build(context: BuildContext) -> Findings:
         cure = Manual(f"{FAILURE.cure.description} {text}")
         yield Finding(CODE, f"{names} {'do' if gone[1:] else 'does'} not exist.", cure)
     for symptom in context.symptoms(CODE):
-        if "header" in symptom.facts and not gone:
-            yield Finding(CODE, f"{symptom.facts['header']} is missing.", get_it, symptom.line)
+        header = symptom.facts.get("header")
+        if header and not (gone or library_with_header(header)):
+            yield Finding(CODE, f"{header} is missing.", get_it, symptom.line)
     if context.errors:
         return
     for step in context.compile_steps:

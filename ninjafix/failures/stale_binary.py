@@ -111,9 +111,8 @@ FAILURE = Failure(
 
 
 def describe(host: Host, facts: Facts) -> str:
-    if _was_just_built(host, facts):
-        return "The binary needs a symbol that neither it nor its libraries define."
-    return reinstall.named(FAILURE.summary, facts)
+    text = "The binary needs a symbol that neither it nor its libraries define."
+    return text if _was_just_built(host, facts) else ""
 
 
 def remedy(host: Host, facts: Facts) -> Remedy:

@@ -39,7 +39,7 @@ FAILURE = Failure(
 
 
 def describe(host: Host, facts: Facts) -> str:
-    return reinstall.named(f"{FAILURE.summary} It lacks {_readable(facts['name'])}.", facts)
+    return f"{FAILURE.summary} It lacks {_readable(facts['name'])}."
 
 
 def remedy(host: Host, facts: Facts) -> Remedy:

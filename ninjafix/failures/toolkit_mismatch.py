@@ -63,7 +63,8 @@ def remedy(host: Host, facts: Facts) -> Remedy:
     if host.windows:
         return install.windows_toolkit(facts["exact"] or facts["wanted"])
     # `run` changes CUDA_HOME only for installs, and DeepSpeed checks it before any build starts.
-    retry = Retry(FAILURE.cure.description, download=True, install=True, from_start=True)
+    text = facts.fill("Use the CUDA {exact} toolkit.") or FAILURE.cure.description
+    retry = Retry(text, download=True, install=True, from_start=True)
     return FAILURE.with_warning(retry)
 
 

@@ -42,7 +42,6 @@ FAILURE = Failure(
         Missing(HEADER, r"c10/cuda/impl/cuda_cmake_macros\.h"),
         Missing(LIBRARY, r"lib(?:c10|torch)_cuda\.so"),
     ],
-    of_package=True,
 )
 
 

@@ -78,7 +78,7 @@ CLUES = [
     *signatures("windows", "Emitting ninja build file <=[A-Za-z]:>"),
     *signatures("windows", "temp.win", ":\\Users\\", "error LNK", "error C<=\\d{4}:>"),
     *signatures(
-        "rocm", "hipcc", "/opt/rocm", "USE_ROCM", "<=\\w>.hip<=[:.]>", "when compiling for gfx"
+        "rocm", "hipcc", "/opt/rocm", "-DUSE_ROCM=1", "<=\\w>.hip<=[:.]>", "when compiling for gfx"
     ),
     *signatures(
         "rocm", "PYTORCH_ROCM_ARCH", "rocm-smi", "AMD Radeon", "AMD Instinct", "<=\\d>+rocm"

@@ -39,7 +39,7 @@ def host_of(clues: Facts, head: str) -> Host:
         installers=installers,
         torch=clues["torch"],
         gpus=gpus,
-        has_amd_gpu=bool(clues["rocm"]) and not gpus,
+        has_amd_gpu=bool(clues["rocm"]) and not (gpus or clues["toolkit"]),
         driver=_driver(clues["driver"]),
         options=("--python", python) if folder else (),
         work=_work(clues, head, installers),

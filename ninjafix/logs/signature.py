@@ -67,4 +67,8 @@ def signatures(code: str, *templates: str, **conditions: Any) -> list[Signature]
 
 
 def expanded(pattern: str) -> str:
-    return pattern.replace("{known}", f"(?:{known_modules()})") if "{known}" in pattern else pattern
+    return (
+        pattern.replace("{known}", f"(?:{known_modules().replace('_', '[_-]')})")
+        if "{known}" in pattern
+        else pattern
+    )

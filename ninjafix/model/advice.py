@@ -63,7 +63,8 @@ def _command(remedy: Remedy, host: Host) -> Argv:
     if isinstance(remedy, SetVariable):
         return _again(host.work, ())
     if isinstance(remedy, remedies.ReplacePackage):
-        return ("ninjafix", "fix", "--download", "--package", remedy.name, *host.options)
+        package = ("--package", remedy.name) if remedy.name else ()
+        return ("ninjafix", "fix", "--download", *package, *host.options)
     if isinstance(remedy, remedies.InstallPackage):
         install = (*using.pip_install, *_AFRESH) if remedy.afresh else using.pip_install
         return ("ninjafix", "run", "--download", *host.options, "--", *install, *remedy.source)

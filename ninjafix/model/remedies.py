@@ -44,7 +44,7 @@ class LimitJobs(Automatic):
 class ReplacePackage(Automatic):
     """Build it again from where it came, or take a release that fits."""
 
-    name: str
+    name: str = ""  # by default, each that is broken
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ninjafix.failures.common.catalogue import catalogue
 from ninjafix.failures.common.failure import Failure
 from ninjafix.failures.common.recognise import Errors, signatures
@@ -10,6 +12,7 @@ from ninjafix.logs.scan import Hit
 from ninjafix.logs.signature import MASK, WRAPPER
 from ninjafix.model.findings import Finding
 from ninjafix.model.host import Host
+from ninjafix.packages.recipes import recipe_for
 
 
 def explain(errors: Errors, host: Host) -> list[Finding]:
@@ -44,4 +47,8 @@ def _finding(hits: list[Hit], facts: Facts, host: Host) -> Finding:
         remedy = failure.remedy(host, facts)
     sentences = [summary or failure.summary, *map(facts.fill, failure.details)]
     message = " ".join(filter(None, sentences))
+    recipe = recipe_for(facts["owner"]) if facts["owner"] else None
+    package = recipe.name if recipe else facts["owner"]
+    if failure.of_package and not re.search(rf"\b{re.escape(package)}\b", message):
+        message += f" The package is {package}."
     return Finding(failure.code, message, remedy or failure.usual_remedy, facts["error"], host=host)

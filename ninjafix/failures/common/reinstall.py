@@ -91,18 +91,11 @@ def for_unknown(cure: str, host: Host) -> Remedy:
     """The binary already exists, so `run` would see no build."""
     if host.work.directory or host.work.is_underway:
         return Retry(cure)
-    return Manual(cure, ("ninjafix", "fix", "--download", *host.options))
+    return ReplacePackage(cure)
 
 
 def install_known(recipe: Recipe, cure: str, facts: Facts) -> InstallPackage:
     return _from(recipe, (recipe.requirement,), cure, facts, afresh=False)
-
-
-def named(summary: str, facts: Facts) -> str:
-    """Add the name of the package at fault."""
-    recipe = recipe_for(facts["owner"])
-    name = recipe.name if recipe else facts["owner"]
-    return f"{summary} The package is {name}." if name else summary
 
 
 def _replace(name: str, from_source: bool, host: Host) -> Remedy:
