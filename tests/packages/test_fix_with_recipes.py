@@ -11,6 +11,7 @@ from ninjafix.packages.installer import Index
 from tests.support.recipes import BY_ARGUMENT, BY_VARIABLE, apex
 
 slow = pytest.mark.slow
+BACKEND = "[build-system]\nrequires = []\nbuild-backend = 'setuptools.build_meta'"
 
 
 def compiled(env):
@@ -33,8 +34,11 @@ def installed(tmp_path):
     indirect=["light"],
 )
 def test_a_rebuild_has_the_modules_that_it_had(ninjafix, light, install_stale, tmp_path, switches):
+    source = apex(tmp_path / "source", switches)
+    if switches == BY_ARGUMENT:  # so that every installer passes the argument on
+        (source / "pyproject.toml").write_text(BACKEND)
     options = ["--config-settings=--global-option=--cuda_ext"] if switches == BY_ARGUMENT else []
-    install_stale(*options, apex(tmp_path / "source", switches), APEX_CUDA_EXT="1")
+    install_stale(*options, source, APEX_CUDA_EXT="1")
     assert "APEX_CUDA_EXT=1" in ninjafix("fix", "--download", "--package", "apex").err
     assert light.output("import torch, amp_C; print(amp_C.answer)") == "42"
     assert compiled(light) == ["amp_C"]
