@@ -7,28 +7,37 @@ from itertools import islice
 from pathlib import Path
 from typing import Container, Sequence
 
-from ninjafix.failures.common import reinstall
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage, edit
-from ninjafix.failures.common.package_context import PackageContext, names_gpu_target
+from ninjafix.failures.common import (
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Hit,
+    Host,
+    Manual,
+    Messages,
+    PackageContext,
+    Remedy,
+    Retry,
+    Stage,
+    edit,
+    recipe_for,
+    reinstall,
+)
 from ninjafix.failures.common.switch_toolkit import other_toolkit, switch_toolkit, use_toolkit
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.scan import Hit
 from ninjafix.machine.binaries import read_binary
-from ninjafix.model.findings import Finding
 from ninjafix.model.gpus import Gpu
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy, Retry
 from ninjafix.model.targets import (
     Target,
     amd_runs,
     files_without_code,
     format_capability,
     format_targets,
+    names_gpu_target,
     runs_code_for,
 )
 from ninjafix.model.versions import format_version
-from ninjafix.packages.recipes import recipe_for
 
 CODE = "arch-cannot-run"
 

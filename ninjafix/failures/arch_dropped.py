@@ -5,8 +5,18 @@ from __future__ import annotations
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage, edit
+from ninjafix.failures.common import (
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    Manual,
+    Messages,
+    Remedy,
+    Retry,
+    Stage,
+    edit,
+)
 from ninjafix.failures.common.switch_toolkit import switch_toolkit
 from ninjafix.failures.kernels.dispatch import (
     Losses,
@@ -18,8 +28,6 @@ from ninjafix.failures.kernels.lost_code import Loss, changed_results, losses
 from ninjafix.failures.kernels.old_scheduling import old_scheduling
 from ninjafix.failures.kernels.target_moves import Move, target_moves
 from ninjafix.failures.kernels.virtual_cure import virtual_cure
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual, Remedy, Retry
 from ninjafix.model.targets import format_capability
 from ninjafix.sources.ptx import plain_name
 

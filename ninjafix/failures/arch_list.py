@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 
-from ninjafix.failures.common.failure import Failure, Findings, Messages
-from ninjafix.failures.common.machine_context import MachineContext
-from ninjafix.logs.facts import Facts
+from ninjafix.failures.common import (
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    MachineContext,
+    Messages,
+    Retry,
+)
 from ninjafix.logs.signature import GAP
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Retry
 
 CODE = "arch-list"
 

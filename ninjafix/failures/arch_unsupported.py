@@ -6,15 +6,23 @@ import os
 
 from ninjafix.command.call import NVCC_VARIABLES, Command
 from ninjafix.command.gencode import target_flags, targets_of
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage, edit
+from ninjafix.failures.common import (
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Manual,
+    Messages,
+    Remedy,
+    Retry,
+    Stage,
+    edit,
+)
 from ninjafix.failures.common.switch_toolkit import other_toolkit, switch_toolkit, use_toolkit
-from ninjafix.logs.facts import Facts
 from ninjafix.machine.releases import RELEASES, releases_with
 from ninjafix.machine.toolkits import Toolkit
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy, Retry
 from ninjafix.model.targets import Target, format_targets, sorted_targets
 from ninjafix.model.versions import format_version
 

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from ninjafix.failures import unrecognised
-from ninjafix.failures.common.failure import Failure, Messages
-from ninjafix.failures.common.package_context import PackageContext
-from ninjafix.logs.facts import Facts
+from ninjafix.failures.common import (
+    Facts,
+    Failure,
+    Finding,
+    Host,
+    Manual,
+    Messages,
+    PackageContext,
+    Remedy,
+    Retry,
+)
 from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, PipInstall, Remedy, Retry, SupplyRequirement
+from ninjafix.model.remedies import PipInstall, SupplyRequirement
 
 CODE = "build-dep-missing"
 

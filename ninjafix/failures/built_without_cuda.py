@@ -5,13 +5,18 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from ninjafix.failures.common import reinstall
-from ninjafix.failures.common.failure import Failure, Findings, Messages
-from ninjafix.failures.common.package_context import PackageContext
-from ninjafix.logs.facts import Facts
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Remedy, Retry
+from ninjafix.failures.common import (
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Messages,
+    PackageContext,
+    Remedy,
+    Retry,
+    reinstall,
+)
 from ninjafix.packages.build_record import record_of
 from ninjafix.packages.project import Project, turns_cuda_off
 from ninjafix.packages.source_tree import files_in

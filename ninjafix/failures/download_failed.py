@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.failure import Failure, Messages
-from ninjafix.logs.facts import Facts
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy, SetVariable
-from ninjafix.packages.recipes import recipe_for
+from ninjafix.failures.common import Facts, Failure, Host, Manual, Messages, Remedy, recipe_for
+from ninjafix.model.remedies import SetVariable
 
 CODE = "download-failed"
 _DAMAGED = "The file is damaged, or its download was cut short."

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.failure import DOCTOR, Failure, Findings, Messages
-from ninjafix.failures.common.machine_context import MachineContext
-from ninjafix.logs.facts import Facts
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy
+from ninjafix.failures.common import (
+    DOCTOR,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    MachineContext,
+    Manual,
+    Messages,
+    Remedy,
+)
 from ninjafix.model.versions import format_version
 from ninjafix.toolchain.torch_builds import install_torch
 

@@ -6,20 +6,30 @@ import re
 from itertools import chain
 from typing import Container, Iterable, Iterator
 
-from ninjafix.failures.common import reinstall
-from ninjafix.failures.common.failure import CHECK, Failure, Findings, Messages, Missing
-from ninjafix.failures.common.package_context import PackageContext
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import MODULE
+from ninjafix.failures.common import (
+    CHECK,
+    MODULE,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Hit,
+    Host,
+    Manual,
+    Messages,
+    Missing,
+    PackageContext,
+    Remedy,
+    RunAgain,
+    recipe_for,
+    reinstall,
+)
 from ninjafix.logs.owner import module_of
-from ninjafix.logs.scan import Hit
 from ninjafix.logs.signature import ERROR, MASK, PYTHON, WRAPPER
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy, ReplacePackage, RunAgain
+from ninjafix.model.remedies import ReplacePackage
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.packages.imports import Import, imports_anywhere, is_missing
-from ninjafix.packages.recipes import Recipe, recipe_for
+from ninjafix.packages.recipes import Recipe
 from ninjafix.system.files import read_or_empty
 from ninjafix.system.platform import WINDOWS
 

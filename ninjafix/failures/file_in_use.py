@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import RunAgain
+from ninjafix.failures.common import BuildContext, Failure, Finding, Findings, Messages, RunAgain
 
 CODE = "file-in-use"
 

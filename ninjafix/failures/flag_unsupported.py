@@ -6,12 +6,21 @@ import re
 
 from ninjafix.command.call import Call
 from ninjafix.command.flags import GCC, INPUT, NVCC, VALUE
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage, edit
+from ninjafix.failures.common import (
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    Manual,
+    Messages,
+    Remedy,
+    Retry,
+    Stage,
+    edit,
+)
 from ninjafix.failures.common.switch_toolkit import switch_toolkit
 from ninjafix.logs.phrases import NO_FILE
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import EditCommands, Manual, Remedy, Retry
+from ninjafix.model.remedies import EditCommands
 
 CODE = "flag-unsupported"
 

@@ -8,13 +8,20 @@ import re
 import shlex
 
 from ninjafix.command.call import Call
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage, edit
+from ninjafix.failures.common import (
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    Messages,
+    Remedy,
+    Retry,
+    Stage,
+    edit,
+)
 from ninjafix.failures.common.switch_toolkit import other_toolkit, use_toolkit
 from ninjafix.machine.compilers import Compiler
 from ninjafix.machine.toolkits import Toolkit
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Remedy, Retry
 from ninjafix.system.cache import memoize
 from ninjafix.system.files import read_text
 from ninjafix.toolchain import install

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ninjafix.failures.common import reinstall
-from ninjafix.failures.common.failure import Failure, Findings, Messages
-from ninjafix.failures.common.package_context import PackageContext
-from ninjafix.logs.facts import Facts
+from ninjafix.failures.common import (
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Manual,
+    Messages,
+    PackageContext,
+    Remedy,
+    reinstall,
+)
 from ninjafix.machine.binaries import symbol_versions
 from ninjafix.machine.libraries import glibc_version
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy, ReplacePackage
+from ninjafix.model.remedies import ReplacePackage
 from ninjafix.model.versions import format_version, parse_version
 
 CODE = "glibc-old"

@@ -5,20 +5,31 @@ from __future__ import annotations
 import os
 import re
 
-from ninjafix.failures.common.build_context import BuildContext, Step
+from ninjafix.failures.common import (
+    HEADER,
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Manual,
+    Missing,
+    Remedy,
+    Retry,
+    RunAgain,
+    Stage,
+    Step,
+    edit,
+)
 from ninjafix.failures.common.cuda_dirs import (
     common_library_roots,
     include_dirs,
     toolkit_include_dirs,
 )
-from ninjafix.failures.common.failure import Failure, Findings, Missing, Stage, edit
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import HEADER
 from ninjafix.machine.toolkits import cuda_version_in
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
 from ninjafix.model.libraries import library_with_header
-from ninjafix.model.remedies import Automatic, Manual, Remedy, Retry, RunAgain
+from ninjafix.model.remedies import Automatic
 from ninjafix.sources.compat.catalogue import CUDA_HEADERS
 from ninjafix.sources.compat.cuda_headers import has_removed
 from ninjafix.toolchain import install

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage, edit
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Retry
+from ninjafix.failures.common import (
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    Messages,
+    Retry,
+    Stage,
+    edit,
+)
 
 CODE = "hidden-symbol"
 

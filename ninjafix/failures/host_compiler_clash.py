@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage, edit
+from ninjafix.failures.common import (
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Messages,
+    Remedy,
+    Retry,
+    RunAgain,
+    Stage,
+    edit,
+)
 from ninjafix.failures.common.switch_toolkit import other_toolkit, use_toolkit
-from ninjafix.logs.facts import Facts
 from ninjafix.logs.signature import GAP, NEAR
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Remedy, Retry, RunAgain
 from ninjafix.toolchain import install
 from ninjafix.toolchain.choose import too_new
 

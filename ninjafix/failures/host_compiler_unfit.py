@@ -6,16 +6,27 @@ from collections import Counter
 
 from ninjafix.command.call import Call
 from ninjafix.command.flags import GCC, NVCC
-from ninjafix.failures.common.build_context import BuildContext, Step
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Missing, Stage, edit
-from ninjafix.failures.common.machine_context import MachineContext
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import HEADER
+from ninjafix.failures.common import (
+    HEADER,
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    MachineContext,
+    Messages,
+    Missing,
+    Remedy,
+    Retry,
+    RunAgain,
+    Stage,
+    Step,
+    edit,
+)
 from ninjafix.logs.phrases import absent_program
 from ninjafix.machine.msvc import Msvc
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Remedy, Retry, RunAgain, SetVariable
+from ninjafix.model.remedies import SetVariable
 from ninjafix.system.platform import WINDOWS
 from ninjafix.toolchain import install
 from ninjafix.toolchain.choose import ToolchainRequirements

@@ -12,36 +12,43 @@ from ninjafix.command.call import Call
 from ninjafix.command.flags import INPUT, NVCC
 from ninjafix.edit.paths import is_stubs, rpaths_of
 from ninjafix.failures import masked
-from ninjafix.failures.common import reinstall
-from ninjafix.failures.common.build_context import BuildContext, Step
+from ninjafix.failures.common import (
+    CHECK,
+    DOCTOR,
+    LIBRARY,
+    SYMBOL,
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Hit,
+    Host,
+    Manual,
+    Messages,
+    Missing,
+    PackageContext,
+    Remedy,
+    Retry,
+    RunAgain,
+    Stage,
+    Step,
+    edit,
+    reinstall,
+)
 from ninjafix.failures.common.cuda_dirs import (
     common_library_roots,
     is_right_runtime,
     library_dirs,
     torch_loads,
 )
-from ninjafix.failures.common.failure import (
-    CHECK,
-    DOCTOR,
-    Failure,
-    Findings,
-    Messages,
-    Missing,
-    Stage,
-    edit,
-)
-from ninjafix.failures.common.package_context import PackageContext, names_gpu_target
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import LIBRARY, SYMBOL
-from ninjafix.logs.scan import Hit
 from ninjafix.logs.signature import MASK
 from ninjafix.machine import libraries
 from ninjafix.machine.binaries import expand_origin, read_binary
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
 from ninjafix.model.libraries import library_linked_as
 from ninjafix.model.policy import Policy
-from ninjafix.model.remedies import CondaInstall, Manual, Raw, Remedy, Retry, RunAgain
+from ninjafix.model.remedies import CondaInstall, Raw
+from ninjafix.model.targets import names_gpu_target
 from ninjafix.toolchain import install
 from ninjafix.toolchain.torch_builds import install_torch
 

@@ -5,17 +5,25 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Missing, edit
-from ninjafix.failures.common.package_context import PackageContext
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import SYMBOL
+from ninjafix.failures.common import (
+    SYMBOL,
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Manual,
+    Messages,
+    Missing,
+    PackageContext,
+    Remedy,
+    edit,
+)
 from ninjafix.machine.binaries import symbol_versions
 from ninjafix.machine.libraries import libstdcxx_of
 from ninjafix.machine.private import store
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import CondaInstall, Manual, Remedy
+from ninjafix.model.remedies import CondaInstall
 from ninjafix.model.versions import parse_version
 from ninjafix.system.files import is_within
 

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.failure import CHECK, Failure, Messages
-from ninjafix.logs.facts import Facts
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy
+from ninjafix.failures.common import CHECK, Facts, Failure, Host, Manual, Messages, Remedy
 
 CODE = "manifest-invalid"
 

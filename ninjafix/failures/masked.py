@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import re
 
-from ninjafix.failures.common.failure import Failure, Messages, Missing
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import HEADER, LIBRARY, MODULE
+from ninjafix.failures.common import (
+    HEADER,
+    LIBRARY,
+    MODULE,
+    Facts,
+    Failure,
+    Host,
+    Messages,
+    Missing,
+    Remedy,
+    Retry,
+    RunAgain,
+)
 from ninjafix.logs.signature import MASK, WRAPPER
-from ninjafix.model.host import YOUR_COMMAND, Host
-from ninjafix.model.remedies import Raw, Remedy, Retry, RunAgain
+from ninjafix.model.host import YOUR_COMMAND
+from ninjafix.model.remedies import Raw
 
 CODE = "masked"
 BUILT_AT_IMPORT = r"fused|upfirdn2d|\w+_plugin\w*|\w+_op|\w+_v\d+|(?:fused|cpu)_adam"

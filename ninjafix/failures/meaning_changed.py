@@ -8,10 +8,17 @@ from typing import Iterable, NamedTuple
 
 from ninjafix.command.call import Call
 from ninjafix.command.flags import NVCC
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import CHECK, Failure, Findings, Stage, edit
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual, Remedy
+from ninjafix.failures.common import (
+    CHECK,
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    Manual,
+    Remedy,
+    Stage,
+    edit,
+)
 from ninjafix.sources.compat.age import is_for_1_4, may_be_for_1_4
 from ninjafix.sources.compat.catalogue import CONTIGUOUS, CONTIGUOUS_1_4, INTEGER_DIVISION, WRAPPERS
 from ninjafix.sources.compat.division import divisions

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ninjafix.failures.common.failure import Failure, Missing
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import NAME
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Remedy, Retry
+from ninjafix.failures.common import NAME, Facts, Failure, Host, Missing, Remedy, Retry
 from ninjafix.model.standard_names import ANY_STANDARD_NAME, standard_header
 from ninjafix.sources.compat.catalogue import INCLUDES
 

@@ -6,15 +6,23 @@ import re
 from pathlib import Path
 
 from ninjafix.command.flags import program_name
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Missing, Stage, edit
-from ninjafix.failures.common.machine_context import MachineContext
-from ninjafix.logs.missing import HEADER
+from ninjafix.failures.common import (
+    HEADER,
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    MachineContext,
+    Manual,
+    Messages,
+    Missing,
+    Retry,
+    Stage,
+    edit,
+)
 from ninjafix.logs.signature import GAP, MASK, NEAR
 from ninjafix.machine.msvc import Msvc
 from ninjafix.machine.private import private_prefixes
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual, Retry
 from ninjafix.system.files import read_text
 from ninjafix.system.platform import CMD, WINDOWS
 from ninjafix.toolchain import install

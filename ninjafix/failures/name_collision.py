@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import zlib
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, edit
-from ninjafix.logs.facts import Facts
+from ninjafix.failures.common import (
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Manual,
+    Messages,
+    Remedy,
+    Retry,
+    RunAgain,
+    edit,
+)
 from ninjafix.logs.signature import ERROR
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import YOUR_COMMAND, Host
-from ninjafix.model.remedies import Manual, Remedy, Retry, RunAgain
+from ninjafix.model.host import YOUR_COMMAND
 
 CODE = "name-collision"
 

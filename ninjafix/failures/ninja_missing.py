@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from ninjafix.builds.ninja import environment_ninja
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages
-from ninjafix.failures.common.machine_context import MachineContext
+from ninjafix.failures.common import (
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    MachineContext,
+    Manual,
+    Messages,
+)
 from ninjafix.logs.phrases import absent_program
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual, PipInstall
+from ninjafix.model.remedies import PipInstall
 from ninjafix.system.wrappers import real_program
 
 CODE = "ninja-missing"

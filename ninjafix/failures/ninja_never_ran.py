@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages
-from ninjafix.failures.common.machine_context import MachineContext
+from ninjafix.failures.common import (
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    MachineContext,
+    Manual,
+    Messages,
+)
 from ninjafix.logs.phrases import NO_FILE
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual
 
 CODE = "ninja-never-ran"
 

@@ -6,23 +6,31 @@ import os
 import re
 
 from ninjafix.command.flags import HIPCC
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage
-from ninjafix.failures.common.machine_context import MachineContext
+from ninjafix.failures.common import (
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    MachineContext,
+    Manual,
+    Messages,
+    Remedy,
+    Retry,
+    Stage,
+    safe,
+)
 from ninjafix.failures.common.switch_toolkit import (
     other_toolkit,
     set_cuda_home,
     switch_toolkit,
     use_toolkit,
 )
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.host import safe
 from ninjafix.logs.phrases import absent_program
 from ninjafix.logs.signature import PYTHON
 from ninjafix.machine.toolkits import nvcc_in, torch_cuda_home
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy, Retry, SetVariable
+from ninjafix.model.remedies import SetVariable
 from ninjafix.toolchain import install
 from ninjafix.toolchain.torch_builds import install_torch
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage
-from ninjafix.model.findings import Finding
+from ninjafix.failures.common import BuildContext, Failure, Finding, Findings, Messages, Stage
 from ninjafix.model.remedies import LimitJobs, SetVariable
 
 CODE = "out-of-memory"

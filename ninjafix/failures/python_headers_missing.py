@@ -6,14 +6,21 @@ import os
 import re
 
 from ninjafix.command.call import Call
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Missing, Stage, edit
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import HEADER
+from ninjafix.failures.common import (
+    HEADER,
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Missing,
+    Remedy,
+    Retry,
+    Stage,
+    edit,
+)
 from ninjafix.machine.private import private_prefixes
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Remedy, Retry
 from ninjafix.toolchain import install
 
 CODE = "python-headers-missing"

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.failure import Failure, Messages
-from ninjafix.logs.facts import Facts
+from ninjafix.failures.common import Facts, Failure, Host, Manual, Messages, Remedy
 from ninjafix.logs.signature import PYTHON
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, OtherPython, PipInstall, Remedy
+from ninjafix.model.remedies import OtherPython, PipInstall
 from ninjafix.model.versions import parse_version
 
 CODE = "python-unfit"

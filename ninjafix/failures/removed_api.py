@@ -6,14 +6,25 @@ import os
 import re
 from typing import NamedTuple
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Missing, Stage, edit
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import HEADER, NAME
+from ninjafix.failures.common import (
+    HEADER,
+    NAME,
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Manual,
+    Messages,
+    Missing,
+    Remedy,
+    Retry,
+    RunAgain,
+    Stage,
+    edit,
+)
 from ninjafix.logs.signature import NEAR
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy, Retry, RunAgain
 from ninjafix.sources.compat.catalogue import (
     CUDA_CHANGES,
     CUDA_HEADERS,

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Rebuild, Retry
+from ninjafix.failures.common import BuildContext, Failure, Finding, Findings, Messages, Retry
+from ninjafix.model.remedies import Rebuild
 
 CODE = "repair-outdated"
 

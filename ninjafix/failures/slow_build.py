@@ -6,10 +6,7 @@ import os
 import re
 
 from ninjafix.command.call import Call
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Stage, edit
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual
+from ninjafix.failures.common import BuildContext, Failure, Finding, Findings, Manual, Stage, edit
 from ninjafix.model.targets import format_targets
 from ninjafix.sources.light_headers import light_folder
 

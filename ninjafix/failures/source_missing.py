@@ -10,15 +10,24 @@ from typing import Iterator
 
 from ninjafix.command.flags import NVCC
 from ninjafix.failures import header_missing
-from ninjafix.failures.common.build_context import BuildContext, Step
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Missing, Stage, edit
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.host import safe
-from ninjafix.logs.missing import HEADER
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
+from ninjafix.failures.common import (
+    HEADER,
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Manual,
+    Messages,
+    Missing,
+    Remedy,
+    Stage,
+    Step,
+    edit,
+    safe,
+)
 from ninjafix.model.libraries import library_with_header
-from ninjafix.model.remedies import Manual, Remedy
 
 CODE = "source-missing"
 

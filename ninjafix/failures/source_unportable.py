@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ninjafix.failures.common.failure import Failure, Messages
-from ninjafix.logs.facts import Facts
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy, RunAgain
+from ninjafix.failures.common import Facts, Failure, Host, Manual, Messages, Remedy, RunAgain
 
 CODE = "source-unportable"
 # What to write for MSVC, by a pattern for the name, header or error code.

@@ -7,21 +7,30 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from ninjafix.failures.common import reinstall
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Missing
-from ninjafix.failures.common.package_context import PackageContext
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import LIBRARY, SYMBOL
+from ninjafix.failures.common import (
+    LIBRARY,
+    SYMBOL,
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Manual,
+    Messages,
+    Missing,
+    PackageContext,
+    Remedy,
+    Retry,
+    recipe_for,
+    reinstall,
+)
 from ninjafix.machine.binaries import defined_symbols, dynamic_strings
 from ninjafix.machine.torch import Torch
 from ninjafix.machine.torch_abi import compare_assertions, uses_cxx_abi
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, PipInstall, Rebuild, Remedy, Retry
+from ninjafix.model.remedies import PipInstall, Rebuild
 from ninjafix.model.versions import format_version, parse_version
 from ninjafix.packages.origin import built_for_torch, noted_torch, source_arguments
-from ninjafix.packages.recipes import recipe_for
 from ninjafix.system.cache import memoize
 from ninjafix.system.files import is_within, read_text
 from ninjafix.system.text import plural

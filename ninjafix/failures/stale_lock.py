@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from ninjafix.builds.lock import break_lock
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import CHECK, Failure, Findings, Messages
-from ninjafix.logs.facts import Facts
+from ninjafix.failures.common import (
+    CHECK,
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Manual,
+    Messages,
+    Remedy,
+)
 from ninjafix.logs.signature import END, ERROR, MASK, NEAR, SLASH
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import ClearLock, Manual, Remedy
+from ninjafix.model.remedies import ClearLock
 
 CODE = "stale-lock"
 

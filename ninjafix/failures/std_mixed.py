@@ -4,10 +4,17 @@ from __future__ import annotations
 
 import os
 
-from ninjafix.failures.common.build_context import BuildContext, Step
-from ninjafix.failures.common.failure import Failure, Findings, Messages, edit
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual, Retry
+from ninjafix.failures.common import (
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    Manual,
+    Messages,
+    Retry,
+    Step,
+    edit,
+)
 from ninjafix.sources.standard_tests import standard_test
 
 CODE = "std-mixed"

@@ -5,11 +5,17 @@ from __future__ import annotations
 import os
 
 from ninjafix.command.call import Call
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage, edit
+from ninjafix.failures.common import (
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    Messages,
+    Retry,
+    Stage,
+    edit,
+)
 from ninjafix.logs.signature import GAP
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Retry
 
 CODE = "std-too-low"
 

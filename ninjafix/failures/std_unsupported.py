@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage, edit
+from ninjafix.failures.common import (
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    Messages,
+    Retry,
+    Stage,
+    edit,
+)
 from ninjafix.failures.common.switch_toolkit import switch_toolkit
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import EditCommands, Retry
+from ninjafix.model.remedies import EditCommands
 
 CODE = "std-unsupported"
 

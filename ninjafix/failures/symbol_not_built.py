@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import re
 
-from ninjafix.failures.common import reinstall
-from ninjafix.failures.common.failure import Failure, Messages, Missing
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import SYMBOL
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Remedy, Retry, RunAgain
+from ninjafix.failures.common import (
+    SYMBOL,
+    Facts,
+    Failure,
+    Host,
+    Messages,
+    Missing,
+    Remedy,
+    Retry,
+    RunAgain,
+    reinstall,
+)
 
 CODE = "symbol-not-built"
 

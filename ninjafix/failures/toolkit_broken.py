@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import os
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage, edit
+from ninjafix.failures.common import (
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    Messages,
+    Remedy,
+    Retry,
+    RunAgain,
+    Stage,
+    edit,
+)
 from ninjafix.failures.common.switch_toolkit import switch_toolkit, use_toolkit
-from ninjafix.logs.facts import Facts
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Remedy, Retry, RunAgain
 
 CODE = "toolkit-broken"
 

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import Failure, Findings, Messages, Stage
-from ninjafix.failures.common.machine_context import MachineContext
+from ninjafix.failures.common import (
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    MachineContext,
+    Messages,
+    Remedy,
+    Retry,
+    Stage,
+)
 from ninjafix.failures.common.switch_toolkit import set_cuda_home, switch_toolkit
-from ninjafix.logs.facts import Facts
 from ninjafix.logs.signature import NEAR
 from ninjafix.machine.binaries import read_binary
 from ninjafix.machine.toolkits import torch_cuda_home
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Remedy, Retry
 from ninjafix.toolchain import install
 
 CODE = "toolkit-mismatch"

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 from typing import Container
 
-from ninjafix.failures.common.failure import Failure, Messages, Missing
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import HEADER, NAME
-from ninjafix.logs.scan import Hit
+from ninjafix.failures.common import (
+    HEADER,
+    NAME,
+    Facts,
+    Failure,
+    Finding,
+    Hit,
+    Host,
+    Manual,
+    Messages,
+    Missing,
+    Remedy,
+    RunAgain,
+)
 from ninjafix.logs.signature import PYTHON
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy, RunAgain
 
 CODE = "torch-api-mismatch"
 _MAIN_HEADERS = ("torch/extension.h", "torch/torch.h", "ATen/ATen.h")

@@ -7,17 +7,24 @@ import re
 from pathlib import Path
 from typing import Container
 
-from ninjafix.failures.common.failure import DOCTOR, Failure, Findings, Messages
-from ninjafix.failures.common.machine_context import MachineContext
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.scan import Hit
+from ninjafix.failures.common import (
+    DOCTOR,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Hit,
+    Host,
+    MachineContext,
+    Manual,
+    Messages,
+    Remedy,
+)
 from ninjafix.logs.signature import ERROR
 from ninjafix.machine.binaries import defined_symbols, read_binary, undefined_symbols
 from ninjafix.machine.libraries import find_in_dirs, library_path
 from ninjafix.machine.torch import Torch
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import CondaInstall, Manual, Remedy, SetVariable
+from ninjafix.model.remedies import CondaInstall, SetVariable
 from ninjafix.system.files import is_within
 from ninjafix.system.process import run_program
 from ninjafix.toolchain.torch_builds import reinstall_torch

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import DOCTOR, Failure, Findings, Messages, Stage
-from ninjafix.failures.common.machine_context import MachineContext
-from ninjafix.failures.common.package_context import PackageContext
-from ninjafix.logs.facts import Facts
+from ninjafix.failures.common import (
+    DOCTOR,
+    BuildContext,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    MachineContext,
+    Manual,
+    Messages,
+    PackageContext,
+    Remedy,
+    Stage,
+)
 from ninjafix.machine.torch import Torch
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy
 from ninjafix.model.targets import format_targets
 from ninjafix.toolchain.torch_builds import install_torch
 

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.failure import DOCTOR, Failure, Findings, Messages, Missing
-from ninjafix.failures.common.machine_context import MachineContext
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.missing import HEADER, LIBRARY
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy
+from ninjafix.failures.common import (
+    DOCTOR,
+    HEADER,
+    LIBRARY,
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Host,
+    MachineContext,
+    Manual,
+    Messages,
+    Missing,
+    Remedy,
+)
 from ninjafix.model.versions import parse_version
 from ninjafix.toolchain.torch_builds import install_torch
 

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common.failure import Failure, Messages
-from ninjafix.logs.facts import Facts
+from ninjafix.failures.common import (
+    Facts,
+    Failure,
+    Finding,
+    Host,
+    Manual,
+    Messages,
+    Remedy,
+    RunAgain,
+)
 from ninjafix.machine.python import Python
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import NO_ISOLATION, Host
-from ninjafix.model.remedies import DisableIsolation, Manual, Remedy, RunAgain
+from ninjafix.model.host import NO_ISOLATION
+from ninjafix.model.remedies import DisableIsolation
 
 CODE = "torch-missing"
 

@@ -8,13 +8,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ninjafix.failures import masked
-from ninjafix.failures.common.failure import CHECK, DOCTOR, Failure, Messages
-from ninjafix.logs.facts import Facts
+from ninjafix.failures.common import (
+    CHECK,
+    DOCTOR,
+    Facts,
+    Failure,
+    Host,
+    Manual,
+    Messages,
+    Remedy,
+    Retry,
+    RunAgain,
+    recipe_for,
+)
 from ninjafix.logs.signature import END, ERROR, PYTHON, VAGUE
 from ninjafix.logs.window import fold
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import InstallPackage, Manual, Remedy, Retry, RunAgain
-from ninjafix.packages.recipes import recipe_for
+from ninjafix.model.remedies import InstallPackage
 from ninjafix.system.text import parse_toml
 
 CODE = "unrecognised"

@@ -7,17 +7,23 @@ import re
 from pathlib import Path
 from typing import Container
 
-from ninjafix.failures.common.failure import Failure, Findings, Messages
+from ninjafix.failures.common import (
+    Facts,
+    Failure,
+    Finding,
+    Findings,
+    Hit,
+    Host,
+    Manual,
+    Messages,
+    Remedy,
+    recipe_for,
+    safe,
+)
 from ninjafix.failures.common.reinstall import install_known
-from ninjafix.logs.facts import Facts
-from ninjafix.logs.host import safe
-from ninjafix.logs.scan import Hit
 from ninjafix.machine.python import Python
-from ninjafix.model.findings import Finding
-from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, PipInstall, Remedy
+from ninjafix.model.remedies import PipInstall
 from ninjafix.packages.origin import torch_index
-from ninjafix.packages.recipes import recipe_for
 from ninjafix.packages.wheel import why_tags_unfit
 from ninjafix.system.text import printable
 

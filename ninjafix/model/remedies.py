@@ -12,21 +12,31 @@ class Raw(str):
     """A word of a command that is shell syntax, such as `~/x` or `|`, and so is not quoted."""
 
 
-@dataclass(frozen=True)
+# Frozen dataclasses, each with its own comparison, would add 10 ms to every start.
+@dataclass(eq=False, repr=False)
 class Remedy:
     description: str
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.description)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({vars(self)})"
 
 
 class Automatic(Remedy):
     """One that ninjafix carries out itself."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class EditCommands(Automatic):
     policy: Policy
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Rebuild(Automatic):
     clean: bool = False  # delete the old outputs first
 
@@ -35,31 +45,31 @@ class ClearLock(Automatic):
     pass
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class LimitJobs(Automatic):
     jobs: int
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class ReplacePackage(Automatic):
     """Build it again from where it came, or take a release that fits."""
 
     name: str = ""  # by default, each that is broken
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class SupplyRequirement(Automatic):
     """Install a build requirement into a temporary folder, for one run of an installer."""
 
     requirement: str
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class DisableIsolation(Automatic):
     flag: str  # the installer's own
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class InstallToolchain(Automatic):
     """Install packages from conda-forge into a private folder."""
 
@@ -67,7 +77,7 @@ class InstallToolchain(Automatic):
     choices: tuple[tuple[str, Argv], ...]  # (folder name, packages); the first that exists is taken
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Manual(Remedy):
     """A step that the user must take, perhaps with a command of another program."""
 
@@ -75,14 +85,14 @@ class Manual(Remedy):
     shell: str = ""  # if the command works in only one
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class RunAgain(Remedy):
     """The user takes a step, and then starts the same work again."""
 
     arguments: Argv = ()  # to add to the command
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Retry(Remedy):
     """Let ninjafix take the work on, with these options."""
 
@@ -92,7 +102,7 @@ class Retry(Remedy):
     from_start: bool = False  # the failure comes before there is a manifest to fix
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class SetVariable(Remedy):
     """For the user's command if that is known, and otherwise for the shell."""
 
@@ -101,7 +111,7 @@ class SetVariable(Remedy):
     append: bool = False  # add the value to a list such as PATH
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class InstallPackage(Remedy):
     """Install a package under `run`, which builds it against this torch and keeps that torch."""
 
@@ -110,12 +120,12 @@ class InstallPackage(Remedy):
     afresh: bool = False  # it is installed, so build it again and leave its dependencies alone
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class PipInstall(Remedy):
     arguments: Argv
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class CondaInstall(Remedy):
     packages: Argv
     prefix: str = ""  # of the environment; by default the active one
@@ -123,7 +133,7 @@ class CondaInstall(Remedy):
     channel: str = "conda-forge"
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class OtherPython(Remedy):
     """Create an environment with another version of Python."""
 

@@ -166,3 +166,8 @@ def with_ptx(targets: tuple[Target, ...]) -> tuple[Target, ...]:
 def runs_code_for(capability: int, cuda: tuple[int, ...] | None) -> tuple[int, ...]:
     """Return the capabilities that a GPU acts as. From CUDA 13.2, Orin also runs desktop code."""
     return (87, 86) if capability == 87 and cuda and cuda >= (13, 2) else (capability,)
+
+
+def names_gpu_target(name: str) -> bool:
+    """Whether a binary's name, like `_C_sm90` or `_C_cutlass_90a`, says that it is for one GPU."""
+    return bool(re.search(r"sm_?\d\d|_\d{2,3}[af](?![a-z])", name.partition(".")[0]))

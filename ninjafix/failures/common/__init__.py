@@ -1,1 +1,59 @@
 """What the files for failures share, and what reads them all."""
+
+from typing import TYPE_CHECKING, Any
+
+from ninjafix.failures.common.failure import (
+    CHECK,
+    DOCTOR,
+    Failure,
+    Findings,
+    Messages,
+    Missing,
+    Stage,
+    edit,
+)
+from ninjafix.logs.facts import Facts
+from ninjafix.logs.host import safe
+from ninjafix.logs.missing import HEADER, LIBRARY, MODULE, NAME, SYMBOL
+from ninjafix.logs.scan import Hit
+from ninjafix.model.findings import Finding
+from ninjafix.model.host import Host
+from ninjafix.model.remedies import Manual, Remedy, Retry, RunAgain
+from ninjafix.packages.recipes import recipe_for
+
+if TYPE_CHECKING:
+    from ninjafix.failures.common.build_context import BuildContext, Step
+    from ninjafix.failures.common.machine_context import MachineContext
+    from ninjafix.failures.common.package_context import PackageContext
+else:  # they are slow to import, and `explain` needs none of them
+    BuildContext = Step = MachineContext = PackageContext = Any
+
+__all__ = [
+    "BuildContext",
+    "CHECK",
+    "DOCTOR",
+    "Facts",
+    "Failure",
+    "Finding",
+    "Findings",
+    "HEADER",
+    "Hit",
+    "Host",
+    "LIBRARY",
+    "MODULE",
+    "MachineContext",
+    "Manual",
+    "Messages",
+    "Missing",
+    "NAME",
+    "PackageContext",
+    "Remedy",
+    "Retry",
+    "RunAgain",
+    "SYMBOL",
+    "Stage",
+    "Step",
+    "edit",
+    "recipe_for",
+    "safe",
+]

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Iterable
 
-from ninjafix.failures.common.build_context import BuildContext
+from ninjafix.failures.common import BuildContext
 from ninjafix.machine.libraries import find_in_dirs, soname_of, wheel_roots
 from ninjafix.machine.private import private_prefixes
 from ninjafix.machine.toolkits import Toolkit

@@ -260,8 +260,3 @@ class PackageContext:
         return {
             name: str(p) for p in paths if p.exists() for name in (p.name, soname_of(str(p)) or "")
         }
-
-
-def names_gpu_target(name: str) -> bool:
-    """Whether a binary's name, like `_C_sm90` or `_C_cutlass_90a`, says that it is for one GPU."""
-    return bool(re.search(r"sm_?\d\d|_\d{2,3}[af](?![a-z])", name.partition(".")[0]))

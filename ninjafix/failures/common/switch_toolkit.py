@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.failures.common.failure import edit
+from ninjafix.failures.common import BuildContext, Manual, Remedy, edit
 from ninjafix.machine.toolkits import Toolkit
-from ninjafix.model.remedies import Manual, Remedy, SetVariable
+from ninjafix.model.remedies import SetVariable
 from ninjafix.toolchain import install
 from ninjafix.toolchain.choose import ToolkitFilter
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ninjafix.command.call import NVCC_VARIABLES, Call
 from ninjafix.command.flags import INPUT
 from ninjafix.command.gencode import target_flags
-from ninjafix.failures.common.build_context import BuildContext
+from ninjafix.failures.common import BuildContext
 from ninjafix.machine.toolkits import Toolkit
 from ninjafix.model.targets import Target
 from ninjafix.sources.branches import Lines, Place, own_lines

@@ -6,9 +6,7 @@ from typing import Iterator
 
 from ninjafix.command.call import Call
 from ninjafix.command.gencode import virtual_targets
-from ninjafix.failures.common.build_context import BuildContext
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual
+from ninjafix.failures.common import BuildContext, Finding, Manual
 from ninjafix.sources.conditions import feature_test, target_test
 
 _ADVICE = Manual("`ninjafix fix` asks nvcc whether a kernel needs it, and then keeps its code.")

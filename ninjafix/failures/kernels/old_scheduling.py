@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 
+from ninjafix.failures.common import Finding, Manual
 from ninjafix.failures.common.switch_toolkit import other_toolkit, use_toolkit
 from ninjafix.failures.kernels.lost_code import gaps_between
 from ninjafix.failures.kernels.target_moves import Move
 from ninjafix.failures.kernels.virtual_cure import virtual_cure
-from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual
 from ninjafix.model.targets import Target
 from ninjafix.sources.conditions import any_test
 from ninjafix.sources.lockstep import FIRST_WITHOUT_LOCKSTEP, lockstep_hint, unguarded_exchange

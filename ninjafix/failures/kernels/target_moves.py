@@ -7,7 +7,7 @@ from typing import Iterator, NamedTuple
 
 from ninjafix.command.flags import NVCC
 from ninjafix.command.gencode import virtual_targets
-from ninjafix.failures.common.build_context import BuildContext
+from ninjafix.failures.common import BuildContext
 from ninjafix.failures.kernels.device_probe import DeviceProbe
 from ninjafix.machine.toolkits import Toolkit
 from ninjafix.model.targets import (

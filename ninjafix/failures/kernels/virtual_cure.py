@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Iterable
 
-from ninjafix.failures.common.failure import edit
+from ninjafix.failures.common import Remedy, edit
 from ninjafix.failures.kernels.target_moves import Move
-from ninjafix.model.remedies import Remedy
 from ninjafix.model.targets import Target
 from ninjafix.sources.emulation import carrier
 from ninjafix.sources.ptx import Effects, idle_kernels, launches_cub
