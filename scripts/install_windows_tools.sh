@@ -16,7 +16,7 @@ micromamba create -q -y -p "$PWD/powershell" -c conda-forge powershell  # for Li
 windows=(-q --platform win_amd64 --python-version 3.10 --only-binary=:all:)
 install() { python3 -m pip install "${windows[@]}" --no-compile --upgrade --target "$@"; }
 install python/Lib/site-packages torch==1.13.1 'numpy<2' pillow requests 'setuptools<70' wheel pip \
-  'ninja==1.13.*' click colorama distlib packaging pefile PyYAML tomli
+  'ninja==1.13.*' charset-normalizer click colorama distlib packaging pefile PyYAML tomli
 mkdir -p python/Scripts
 mv python/Lib/site-packages/bin/ninja.exe python/Scripts
 install zig ziglang==0.13.0

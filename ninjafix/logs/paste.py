@@ -12,6 +12,11 @@ from ninjafix.model.errors import NinjafixError
 CHUNK = 1 << 17
 
 _ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"\x89PNG", b"\x7fELF")
+_UNICODE = "utf_8 utf_16 utf_16_le utf_16_be utf_32 utf_32_le utf_32_be"
+# Each one more adds wrong guesses: with cp949, short Chinese messages are read as Korean.
+_CODE_PAGES = "gbk cp932 cp866 cp1251 cp1252 cp850"
+# In cp1252 and GBK. Alone they look like letters of cp850; undecoded, they still count as quotes.
+_CURLY_QUOTE = re.compile(rb"[\x91-\x94]|\xa1[\xae-\xb1]")
 
 _ESCAPE = re.compile(
     r"""\\(?:
@@ -71,16 +76,36 @@ def read(stream: BinaryIO) -> Iterator[str]:
 
 
 def _encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = start[0:400:2], start[1:400:2]
-    if odd.count(0) > len(odd) / 2 > even.count(0):
-        return "utf-16-le"
-    if even.count(0) > len(even) / 2 > odd.count(0):
-        return "utf-16-be"
-    return "utf-8"
+    head = start.replace(bytes(8), b"")[:4096]  # a rotated log starts with a hole
+    if head.count(0, 0, 400) > 8:  # as in UTF-16 and UTF-32
+        sample = head.replace(b"\x1b", b" ")  # colour codes would count against the right one
+        candidates = _UNICODE
+    elif _is_mostly_utf8(start):
+        return "utf-8"
+    else:
+        # The library probes only a few places, and most lines of any log are ASCII.
+        lines = [line for line in start.splitlines() if not _CURLY_QUOTE.sub(b"", line).isascii()]
+        sample = b"\n".join(lines[:20])
+        candidates = _CODE_PAGES
+
+    from charset_normalizer import from_bytes  # slow to import
+
+    guess = from_bytes(
+        sample,
+        cp_isolation=candidates.split(),
+        threshold=100,  # no log looks like prose, so only rank them
+        language_threshold=0,  # there may be only one short message
+        preemptive_behaviour=False,  # a quoted `coding: latin-1` says nothing of the log
+    ).best()
+    return guess.encoding if guess else "utf-8"
+
+
+def _is_mostly_utf8(start: bytes) -> bool:
+    """The library rules UTF-8 out for one stray byte, and logs often have some."""
+    valid = len(start.decode("utf-8", "ignore").encode())
+    beyond_ascii = valid - len(start.decode("ascii", "ignore"))
+    allowance = 8 if len(start) == CHUNK else 0  # so few must not decide how the rest is read
+    return len(start) - valid <= beyond_ascii + allowance
 
 
 def cleaned(chunks: Iterable[str]) -> Iterator[str]:
