@@ -22,6 +22,7 @@ from ninjafix.model.versions import format_version, parse_version
 from ninjafix.system.cache import cached_on_disk, memoize
 from ninjafix.system.files import read_text
 from ninjafix.system.platform import WINDOWS
+from ninjafix.system.python_source import constants_in, statements_in
 from ninjafix.system.text import encode
 
 _TORCH_SYMBOL = re.compile(
@@ -38,11 +39,10 @@ class Torch:
         self.site_packages = os.path.dirname(directory)
         self.extension_module = os.path.join(directory, "utils", "cpp_extension.py")
         self.version_file = os.path.join(directory, "version.py")
-        text = read_text(self.version_file)
-        fields = dict(re.findall(r"""^(\w+)(?::[^=\n]*)? *= *['"]([^'"]*)['"]""", text, re.M))
-        self.release: str = fields.get("__version__", "")
+        fields = constants_in(statements_in(self.version_file))
+        self.release = str(fields.get("__version__", ""))
         self.version = parse_version(self.release)
-        self.cuda = parse_version(fields.get("cuda", ""))[:2] or None
+        self.cuda = parse_version(str(fields.get("cuda") or ""))[:2] or None
         self.hip = bool(fields.get("hip"))  # it is built for ROCm
 
     def __str__(self) -> str:

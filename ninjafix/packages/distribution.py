@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import base64
 import contextlib
 import csv
@@ -19,6 +18,7 @@ from ninjafix.builds.store import digest_file
 from ninjafix.model.errors import PackageError
 from ninjafix.system.files import read_text
 from ninjafix.system.platform import WINDOWS
+from ninjafix.system.python_source import constants_in, statements_in
 
 MAX_METADATA_BYTES = 64 << 20
 
@@ -189,11 +189,9 @@ class Distribution:
             text = read_text(self.root / file)
             for folder in filter(os.path.isabs, text.splitlines()):
                 found.update({name: Path(folder, name) for name in names})
-            table = re.search(r"^MAPPING\b.*?= *(\{.*\})", text, re.M)
-            with contextlib.suppress(ValueError, SyntaxError, TypeError, AttributeError):
-                found.update(
-                    {n: Path(p) for n, p in ast.literal_eval(table[1] if table else "{}").items()}
-                )
+            table = constants_in(statements_in(self.root / file)).get("MAPPING", {})
+            with contextlib.suppress(TypeError, AttributeError):
+                found.update({name: Path(path) for name, path in table.items()})
         return found
 
     @cached_property

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Iterable, Iterator, Mapping, NamedTuple
 
 from ninjafix.system.cache import memoize
-from ninjafix.system.files import read_text
+from ninjafix.system.files import read_or_empty, read_text
+from ninjafix.system.python_source import MAX_BYTES, parse_python
 
 MAX_FILES = 300
 
-_STRING_OR_COMMENT = re.compile(r"""\"{3}.*?\"{3}|'{3}.*?'{3}|#[^\n]*""", re.S)
-# An import at the start of a line is outside any `if`, `try` or function.
-_IMPORT = re.compile(r"^(?:from +(\.*)([\w.]*) +)?import[ \t]*(\([^)]*\)|[^\n;]*)", re.M)
+_IMPORT_LINE = re.compile(rb"\n(?:import|from)\b")
+_DEFINITION = re.compile(rb"\n(?:def |class |@)")
 _COMPILED_NAME = re.compile(r"_C(?:_\w+)?|_ext|\w*_(?:cuda|cpu|gpu|ext|cpp|kernels?|backend)")
 
 
@@ -28,14 +29,15 @@ class Import(NamedTuple):
 def imports_at_start(modules: Mapping[str, Path]) -> list[Import]:
     """Return what importing the top-level `modules` is sure to import."""
     found: list[Import] = []
-    pending, seen = list(modules), set(modules)
+    pending = list(modules)
+    seen = set(modules)
     for name in islice(pending, MAX_FILES):  # the list grows as we go
         for each in _imports_of(name, modules):
             found.append(each)
-            parts = each.module.split(".")
-            for parent in (".".join(parts[: n + 1]) for n in range(len(parts) if each.base else 0)):
-                pending += [] if parent in seen else [parent]
-                seen.add(parent)
+            if each.base:
+                parents = list(accumulate(each.module.split("."), "{}.{}".format))
+                pending += [parent for parent in parents if parent not in seen]
+                seen.update(parents)
     return found
 
 
@@ -72,44 +74,70 @@ def _base(name: str, modules: Mapping[str, Path]) -> Path | None:
     return modules[top].joinpath(*rest) if top in modules else None
 
 
-@memoize
-def _code(file: Path) -> str:
-    return _STRING_OR_COMMENT.sub("", read_text(file).replace("\r", "")).replace("\\\n", " ")
+def _opening_statements(file: Path) -> list[ast.stmt]:
+    """Return the statements up to its last import. Parsing the rest would slow `check`."""
+    source = read_or_empty(file, MAX_BYTES)
+    last = max((line.end() for line in _IMPORT_LINE.finditer(source)), default=0)
+    rest = _DEFINITION.search(source, last)
+    # A cut inside a string does not parse.
+    tree = (rest and parse_python(source[: rest.start()])) or parse_python(source)
+    return tree.body if tree else []
 
 
 def _imports_of(name: str, modules: Mapping[str, Path]) -> Iterator[Import]:
     file = _source(name, modules)
     if file is None:
         return
-    package = name.split(".") if file.name == "__init__.py" else name.split(".")[:-1]
-    for dots, parent, listed in _IMPORT.findall(_code(file)):
-        names = re.findall(r"(?:^|[,(])\s*([\w.]+)", listed)
-        if dots or parent:
-            start = package[: len(package) + 1 - len(dots)] if dots else []
-            parent = ".".join(filter(None, [*start, parent]))
-            names = [parent, *(f"{parent}.{n}" for n in names if _is_submodule(parent, n, modules))]
+    package = name if file.name == "__init__.py" else name.rpartition(".")[0]
+    for node in _opening_statements(file):
+        names = []
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            parent = _imported_from(node, package)
+            names = [parent, *_submodules(parent, node.names, modules)]
         yield from (Import(module, _base(module, modules), file) for module in names)
 
 
-def _is_submodule(parent: str, name: str, modules: Mapping[str, Path]) -> bool:
-    """Whether `from parent import name` loads a module, and not a name that `parent` defines."""
+def _imported_from(node: ast.ImportFrom, package: str) -> str:
+    start = package.rsplit(".", node.level - 1)[0] if node.level else ""
+    return ".".join(filter(None, [start, node.module]))
+
+
+def _submodules(parent: str, names: list[ast.alias], modules: Mapping[str, Path]) -> Iterator[str]:
+    """Yield what `from parent import names` loads: modules that exist, and absent compiled ones."""
     file = _source(parent, modules)
     if not (file and file.name == "__init__.py"):
-        return False
-    defined = _names_in(file, parent)
-    if not (name in defined or defined & {"import *", "__getattr__", "__path__"}):
+        return
+    present = _modules_in(file.parent)
+    for name in (alias.name for alias in names):
+        if name in present or (
+            _COMPILED_NAME.fullmatch(name) and not _may_define(file, parent, name)
+        ):
+            yield f"{parent}.{name}"
+
+
+@memoize
+def _may_define(file: Path, package: str, name: str) -> bool:
+    """Whether a package's __init__.py may provide a name, other than as its own module."""
+    tree = parse_python(read_or_empty(file, MAX_BYTES))
+    if tree is None:
         return True
-    return any(entry.partition(".")[0] == name for entry in _entries(file.parent))
+    names: set[object] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, (ast.Import, ast.ImportFrom)):
+            is_own = isinstance(node, ast.ImportFrom) and _imported_from(node, package) == package
+            names.update(each.asname if is_own else each.asname or each.name for each in node.names)
+        elif isinstance(node, ast.Name):
+            if isinstance(node.ctx, ast.Store) or node.id == "__path__":
+                names.add(node.id)
+        elif isinstance(node, ast.Constant) and node.value != "*":  # as in globals()["_C"]
+            names.add(node.value)
+        elif isinstance(node, (ast.FunctionDef, ast.ClassDef)):
+            names.add(node.name)
+    return bool(names & {name, "*", "__getattr__", "__path__"})
 
 
 @memoize
-def _names_in(file: Path, package: str) -> set[str]:
-    """Return the names that a package's __init__.py may define, other than its own modules."""
-    own_import = rf"^ *from +(\.|{re.escape(package)}) +import[ \t]*(\([^)]*\)|.*)"
-    rest = re.sub(own_import, "", _code(file), flags=re.M)
-    return set(re.findall(r"import \*|__getattr__|__path__|(?<![\w.])\w+\b(?!\.)", rest))
-
-
-@memoize
-def _entries(folder: Path) -> list[str]:
-    return os.listdir(folder)
+def _modules_in(folder: Path) -> set[str]:
+    return {entry.partition(".")[0] for entry in os.listdir(folder)}

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import os
 import re
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 from ninjafix.packages.distribution import requirement_name
 from ninjafix.system.files import read_text
+from ninjafix.system.python_source import constants_in, statements_in
 from ninjafix.system.text import parse_toml
 
 _MAX_ENTRIES = 20_000
-_USES_TORCH = re.compile(
-    r"^\s*(import|from) +([\w.]+, *)*torch\b|cpp_extension|find_package\(\s*Torch", re.M
-)
+_BUILDS_WITH_TORCH = re.compile(r"cpp_extension|find_package\(\s*Torch")
 # apex and DeepSpeed compare the toolkit's minor version with torch's.
 _CHECKS_MINOR = re.compile(
     r"cuda_torch_binary_vs_bare_metal|assert_no_cuda_mismatch|\bop_builder\b"
@@ -32,7 +32,16 @@ _CUDA_ON = re.compile(r"(USE|WITH|FORCE|BUILD|ENABLE)_(CUDA|GPU|OPS)|CUDA_EXT")
 class Project:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.setup = _with_own_imports(folder, read_text(folder / "setup.py"))
+        self._files = _with_own_imports(folder / "setup.py")
+        self.setup = "\n".join(map(read_text, self._files))
+
+    @cached_property
+    def _statements(self) -> list[ast.stmt]:
+        return [node for file in self._files for node in statements_in(file)]
+
+    @cached_property
+    def _nodes(self) -> list[ast.AST]:
+        return [node for statement in self._statements for node in ast.walk(statement)]
 
     @cached_property
     def _pyproject(self) -> dict[str, Any]:
@@ -45,11 +54,18 @@ class Project:
         """Its name if that can be read without running it, or else ""."""
         metadata = read_text(self.folder / "PKG-INFO") + read_text(self.folder / "setup.cfg")
         named = re.search(r"(?im)^name *[:=] *([\w.-]+)", metadata)
-        named = named or re.search(
-            r"""(?s)\bsetup\(.{0,400}?\bname *= *['"]([\w.-]+)['"]""", self.setup
-        )
-        named = named or re.search(r"""(?m)^(?:PACKAGE_)?NAME *= *['"]([\w.-]+)['"]""", self.setup)
-        return str(self._pyproject.get("project", {}).get("name") or (named[1] if named else ""))
+        stated = self._pyproject.get("project", {}).get("name") or (named and named[1])
+        return str(stated or self._name_in_setup() or "")
+
+    def _name_in_setup(self) -> object:
+        for node in self._nodes:
+            # The function is `setup`, or `setuptools.setup`.
+            if isinstance(node, ast.Call) and "setup" in vars(node.func).values():
+                for keyword in node.keywords:
+                    if keyword.arg == "name" and isinstance(keyword.value, ast.Constant):
+                        return keyword.value.value
+        constants = constants_in(self._statements)
+        return constants.get("PACKAGE_NAME") or constants.get("NAME")
 
     @property
     def name(self) -> str:
@@ -64,9 +80,10 @@ class Project:
     @property
     def uses_torch(self) -> bool:
         names = (requirement_name(each) for each in self.declared_requirements)
-        return "torch" in names or bool(
-            _USES_TORCH.search(self.setup + read_text(self.folder / "CMakeLists.txt"))
-        )
+        text = self.setup + read_text(self.folder / "CMakeLists.txt")
+        if "torch" in names or _BUILDS_WITH_TORCH.search(text):
+            return True
+        return any(parts[0] == "torch" for parts in _imports(self._nodes))
 
     @property
     def needs_exact_toolkit(self) -> bool:
@@ -98,7 +115,7 @@ class Project:
 
     def imported_modules(self) -> set[str]:
         """The top-level modules that setup.py imports unconditionally."""
-        return set(re.findall(r"(?m)^(?:import|from) +(\w+)", self.setup))
+        return {parts[0] for parts in _imports(self._statements)}
 
 
 def turns_cuda_off(variables: Mapping[str, str]) -> bool:
@@ -112,9 +129,18 @@ def turns_cuda_off(variables: Mapping[str, str]) -> bool:
     return False
 
 
-def _with_own_imports(folder: Path, setup: str) -> str:
-    """Add the text of the project's modules that setup.py imports, since they run with it."""
-    modules = (name.split(".") for name in re.findall(r"(?m)^(?:import|from) +(\w[\w.]*)", setup))
-    paths = {folder.joinpath(*parts[:n]) for parts in modules for n in range(1, len(parts) + 1)}
+def _imports(nodes: Iterable[ast.AST]) -> Iterator[list[str]]:
+    """Yield the parts of each module's name. Relative imports are left out."""
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.split(".")
+
+
+def _with_own_imports(setup: Path) -> list[str]:
+    """Return setup.py and the project's modules that it imports, since they run with it."""
+    modules = _imports(statements_in(setup))
+    paths = {setup.parent.joinpath(*parts[: n + 1]) for parts in modules for n in range(len(parts))}
     files = (f"{path}{end}" for path in sorted(paths) for end in (".py", "/__init__.py"))
-    return "\n".join([setup, *filter(None, map(read_text, files))])
+    return [str(setup), *filter(os.path.isfile, files)]
