@@ -2,7 +2,6 @@ import pytest
 
 from ninjafix.config import load_policy, parse_policy
 from ninjafix.model.errors import PolicyError
-from ninjafix.model.gpus import parse_gpus
 from ninjafix.model.policy import Policy
 from ninjafix.model.targets import Target, format_targets
 
@@ -49,7 +48,7 @@ def test_what_runs_where(target, runs, does_not):
     ],
 )
 def test_gpu_names(typed, capabilities):
-    assert [gpu.capability for gpu in parse_gpus(typed)] == capabilities
+    assert [gpu.capability for gpu in load_policy({"gpu": typed}).gpus] == capabilities
 
 
 @pytest.mark.parametrize(

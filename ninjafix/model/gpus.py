@@ -13,11 +13,11 @@ from ninjafix.model.targets import format_capability, is_amd
 _MODELS = (
     (r"k80", 37),
     (r"k[24]0[cm]?", 35),
-    (r"gtx750(ti)?|m10", 50),
-    (r"gtx9[5-8]0(ti)?|m[46]0|m4|titanx", 52),
+    (r"(gtx)?750(ti)?|m10", 50),
+    (r"(gtx)?9[5-8]0(ti)?|m[46]0|m4|titanx", 52),
     (r"nano|tx1", 53),
     (r"g?p100", 60),
-    (r"gtx?10[3-8]0(ti)?|titanxp|p40?|p[2456]000", 61),
+    (r"(gtx?)?10[3-8]0(ti)?|titanxp|p40?|p[2456]000", 61),
     (r"tx2", 62),
     (r"g?v100s?|titanv|volta", 70),
     (r"xavier(nx)?", 72),
@@ -26,12 +26,12 @@ _MODELS = (
     (r"a[18]00|a30", 80),
     (r"(rtx)?30[5-9]0(ti)?|a(2|10g?|16|40)|(rtx)?a\d{3,4}", 86),
     (r"orin(nx|nano)?", 87),
-    (r"(rtx)?40[5-9]0(ti|d)?(super)?|l(2|4|20|40s?)|rtx\d{4}ada|ada", 89),
+    (r"(rtx)?40[5-9]0(ti|d)?(super|s)?|l(2|4|20|40s?)|((rtx)?\d{3,4})?ada", 89),
     (r"h(100|200|800|20(3e)?)|gh200|hopper", 90),
     (r"g?b[12]00", 100),
     (r"g?b300", 103),
     (r"thor", 110),
-    (r"(rtx)?50[5-9]0(ti|d)?|rtxpro\d{3,4}d?(blackwell)?", 120),
+    (r"(rtx)?(50[5-9]0(ti|d)?|(pro\d{3,4}d?|\d{3,4}pro)(blackwell)?)", 120),
     (r"gb10|(dgx)?spark", 121),
 )
 _AMD_MODELS = (
@@ -71,8 +71,28 @@ _MULTIPROCESSORS = {
     "rtx6000ada": 142,
 }
 _DECORATION = re.compile(
-    r"\b(nvidia|geforce|tesla|quadro|jetson|agx|laptop|gpu|generation|pcie|nvl|sxm\d?|hbm\d\w?"
-    r"|server|workstation|edition|max-q|with|design|\d+ ?gb?)\b"
+    r"\b(nvidia|geforce|tesla|quadro|jetson|agx|laptop|mobile|gpu|generation|pcie|nvl|sxm\d?|hbm\d\w?"
+    r"|sff|server|workstation|edition|max-q|with|design|\d+ ?gb?)\b"
+)
+# How many there are: "2xA100", "A100 x 2", "8 H100", and Slurm's "gpu:a100:4". Not "TX2".
+_COUNT = re.compile(
+    r"(?i)^(gres[/:=])?gpu:|:\d+$|(?<!\S)\d\d? ?[x×*] ?|^\d (?=[a-z])|(?<![a-z])[x×*] ?\d\d?(?!\S)"
+)
+# Gigabytes with no unit. After most models, 80 is a second GPU.
+_MEMORY = re.compile(
+    r"(?i)(?:[ _-](?:[2468]|1[0126]|2[04]|32|4[08]|64|9[46]|141|180|192)"
+    r"|(?:(?<=[ah][18]00)|(?<=sxm)|(?<=sxm\d)|(?<=pcie))[ _-]80)(?!\S)"
+)
+_NUMBER = re.compile(r"(sm|compute)?([2-9]|1\d)\.?(\d)[af]?")
+CAPABILITIES = {
+    20, 21, 30, 32, 35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90,
+    100, 101, 103, 107, 110, 120, 121,
+}  # fmt: skip
+_AFTER_CUDA_VERSIONS = 140  # a lower number that is no capability is probably a CUDA version
+_HOW_TO_NAME = (
+    "Give its model, or its compute capability, such as 8.6. On that machine, this prints it:\n"
+    "  nvidia-smi --query-gpu=compute_cap --format=csv\n"
+    "For an AMD GPU give its target, such as gfx90a, which rocminfo prints."
 )
 
 
@@ -98,8 +118,8 @@ def capability_of(name: str) -> int | None:
     for pattern, capability in _MODELS:
         if re.fullmatch(pattern, compact):
             return capability
-    number = re.fullmatch(r"(?:sm|compute)?([2-9]|1\d)\.?(\d)[af]?", compact)
-    return int(number[1] + number[2]) if number else None
+    number = _NUMBER.fullmatch(compact)
+    return int(number[2] + number[3]) if number else None
 
 
 def amd_target_of(name: str) -> str | None:
@@ -111,30 +131,45 @@ def amd_target_of(name: str) -> str | None:
 
 
 def normalise_gpus(text: str) -> tuple[str, ...]:
-    """Return the name to store for each GPU in a list: for AMD's, that is its target."""
-    items = [item.strip() for item in re.split(r"[;,]|\s+(?=(?i:gfx))", text)]
-    amd, rest = filter(None, map(amd_target_of, items)), [i for i in items if not amd_target_of(i)]
-    nvidia = parse_gpus(",".join(rest)) if any(rest) or rest == items else ()
-    names = (gpu.name or format_capability(gpu.capability) for gpu in nvidia)
-    return tuple(dict.fromkeys([*names, *amd]))
+    """Return the name to store for each GPU in a typed list: for AMD's, that is its target."""
+    items = [_COUNT.sub("", item.strip()).strip() for item in re.split("[;,]", text)]
+    names = [_stored_name(name) for item in items for name in _names_in(item)]
+    if not names:
+        raise PolicyError("the list of GPUs is empty")
+    return tuple(sorted(dict.fromkeys(names), key=is_amd))
+
+
+def _names_in(item: str) -> list[str]:
+    """Split at spaces only if the whole is not a name such as "RTX 3090" or "A100 40"."""
+    short = _MEMORY.sub("", item)
+    for names in ([item], [short], short.split()):
+        if all(capability_of(name) or amd_target_of(name) for name in names):
+            return names
+    raise PolicyError(f"{item!r} is not a GPU that ninjafix knows", _HOW_TO_NAME)
+
+
+def _stored_name(name: str) -> str:
+    number = _NUMBER.fullmatch(_compact(name))
+    if not number:
+        return amd_target_of(name) or name
+    capability = int(number[2] + number[3])
+    if capability in CAPABILITIES or capability >= _AFTER_CUDA_VERSIONS:
+        return format_capability(capability)
+    if number[1] and capability > max(CAPABILITIES):
+        return f"sm_{capability}"
+    raise PolicyError(
+        f"no GPU has compute capability {format_capability(capability)}",
+        f"Name the GPU, not a CUDA version. {_HOW_TO_NAME}",
+    )
 
 
 @lru_cache(maxsize=64)
 def parse_gpus(text: str) -> tuple[Gpu, ...]:
-    gpus: list[Gpu] = []
-    for item in filter(None, map(str.strip, re.split(r"[;,]", text))):
-        # Split at spaces only if the whole text is not a name such as "RTX 3090".
-        for name in [item] if capability_of(item) else item.split():
-            capability = capability_of(name)
-            if capability is None:
-                raise PolicyError(
-                    f"{item!r} is not a GPU that ninjafix knows",
-                    "Give its compute capability, such as 8.6. On that machine, this prints it:\n"
-                    "  nvidia-smi --query-gpu=compute_cap --format=csv\n"
-                    "For an AMD GPU give its target, such as gfx90a, which rocminfo prints.",
-                )
-            is_number = re.fullmatch(r"(?i)(sm|compute)?_?[\d.]{2,4}[af]?", name)
-            gpus.append(Gpu(capability, "" if is_number else name))
-    if not gpus:
-        raise PolicyError("the list of GPUs is empty")
+    """Parse stored names. Any number will do: it may be from a driver, or from an old backup."""
+    gpus = []
+    for name in text.split(","):
+        capability = capability_of(name)
+        if capability is None:
+            raise PolicyError(f"{name!r} is not a GPU that ninjafix knows", _HOW_TO_NAME)
+        gpus.append(Gpu(capability, "" if _NUMBER.fullmatch(_compact(name)) else name))
     return tuple(dict.fromkeys(gpus))
