@@ -66,16 +66,17 @@ def read_driver() -> Driver:
             [smi, f"--query-gpu={fields}", "--format=csv,noheader"], DRIVER_TIMEOUT
         )
         if answer.status == 0:
-            # Only the summary names the driver's CUDA version.
-            summary = run_program([smi, "--version"], DRIVER_TIMEOUT).text
-            return _parse(f"{answer.text}\n{summary.replace(',', '')}")
+            # Only a report's header names the CUDA version. Driver 535 has no `--version`.
+            header = run_program([smi, "-q", "-d", "COMPUTE"], DRIVER_TIMEOUT).text
+            return _parse(f"{answer.text}\n{header.replace(',', '')}")
         if answer.status == TIMED_OUT:
             break
     return Driver(problem=answer.text.strip().partition("\n")[0])
 
 
 def _parse(text: str) -> Driver:
-    gpus, version = [], ""
+    gpus = []
+    version = ""
     for name, listed, number in re.findall(
         r"^([^,\n]+), (?:([\d.]*)|\[?N/A\]?)(?:, (.*))?$", text, re.M
     ):

@@ -66,6 +66,21 @@ def test_an_old_driver_tells_only_the_name(tmp_path, monkeypatch):
     assert (driver.gpus[0].capability, driver.cuda) == (70, (11, 0))
 
 
+@pytest.mark.parametrize(
+    ("version", "stated", "cuda"),
+    [
+        ("535.129.03", "12.2", (12, 2)),
+        ("535.129.03", "12.8", (12, 8)),  # with NVIDIA's forward-compatibility package
+        ("615.71.09", "13.4 [Deprecated; will be removed in CUDA 14.0]", (13, 4)),
+        ("396.26", None, (9, 2)),
+    ],
+)
+def test_every_driver_tells_its_cuda(tmp_path, monkeypatch, version, stated, cuda):
+    fakes.gpu(tmp_path, monkeypatch, "Tesla V100", "7.0", version, stated)
+    driver = gpus.read_driver()
+    assert (driver.version, driver.cuda, driver.devices) == (version, cuda, 1)
+
+
 @pytest.mark.slow
 def test_entries_that_nvcc_concatenates_are_read(tmp_path):
     (nvcc,) = tools.tool("cuda-13.4").glob("lib/*/site-packages/nvidia/cu13/bin/nvcc")

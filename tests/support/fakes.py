@@ -14,9 +14,17 @@ def put_on_path(monkeypatch, directory):
     monkeypatch.setenv("PATH", f"{directory}{os.pathsep}{os.environ['PATH']}")
 
 
-def gpu(tmp_path, monkeypatch, name, capability, driver="580.65.06"):
-    line = f"{name}, {driver}, {capability}"
-    script(tmp_path / "driver/nvidia-smi", f'case "$1" in --query*) echo "{line}";; esac')
+def gpu(tmp_path, monkeypatch, name, capability, driver="580.65.06", cuda=None):
+    """An nvidia-smi that, like driver 535's, has no --version. Before 410 none named its `cuda`."""
+    header = f"Driver Version      : {driver}\n"
+    if cuda:
+        header += f"CUDA Version        : {cuda}\n"
+    body = f"""case "$*" in
+      --query-gpu=*) echo "{name}, {driver}, {capability}";;
+      -q*) echo "==============NVSMI LOG==============\n\n{header}\nAttached GPUs       : 1";;
+      *) echo "ERROR: Option $1 is not recognized. Please run 'nvidia-smi -h'."; exit 2;;
+    esac"""
+    script(tmp_path / "driver/nvidia-smi", body)
     put_on_path(monkeypatch, tmp_path / "driver")
 
 
