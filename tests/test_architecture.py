@@ -2,8 +2,7 @@ import ast
 
 from graphlib import TopologicalSorter
 
-from ninjafix.model.catalogue import CATALOGUE
-from ninjafix.rules.rule import all_rules
+from ninjafix.failures.common.catalogue import catalogue
 from tests.support.tools import REPOSITORY
 
 PACKAGE = REPOSITORY / "ninjafix"
@@ -13,7 +12,7 @@ LAYERS = [
     {"workflows"},
     {"intercept", "config"},
     {"repair"},
-    {"rules"},
+    {"failures"},
     {"logs"},
     {"toolchain"},
     {"packages"},
@@ -82,8 +81,13 @@ def test_only_the_command_line_knows_click_and_nothing_imports_torch():
     assert not any(top == "torch" for _, top in tops)
 
 
-def test_each_rule_is_one_file_and_one_test_file_named_for_its_code():
-    files = {path.stem for path in (PACKAGE / "rules/checks").glob("[a-z]*.py")}
-    assert len(files) == len(all_rules())
-    assert {name.replace("_", "-") for name in files} <= set(CATALOGUE)
-    assert files <= {path.stem[5:] for path in (REPOSITORY / "tests/rules").glob("test_*.py")}
+def test_each_failure_is_one_file_named_for_its_code_with_its_own_rank():
+    files = {path.stem for path in (PACKAGE / "failures").glob("[a-z]*.py")}
+    assert files == {code.replace("-", "_") for code in catalogue()}
+    assert len({failure.rank for failure in catalogue().values()}) == len(files)
+
+
+def test_each_failure_that_is_found_in_a_build_has_a_test_file():
+    tested = {path.stem[5:] for path in (REPOSITORY / "tests/failures").glob("test_*.py")}
+    in_builds = {code.replace("-", "_") for code, each in catalogue().items() if each.in_build}
+    assert in_builds <= tested

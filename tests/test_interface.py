@@ -6,7 +6,7 @@ import re
 import pytest
 
 import ninjafix as package
-from ninjafix.model.catalogue import CATALOGUE
+from ninjafix.failures.common.catalogue import catalogue
 from tests.support.tools import REPOSITORY
 
 RELEASED = json.loads((REPOSITORY / "tests/data/interface.json").read_text())
@@ -61,7 +61,7 @@ def test_exit_codes_and_json(ninjafix, broken):
 
 
 def test_finding_codes():
-    assert set(RELEASED["codes"]) <= set(CATALOGUE)
+    assert set(RELEASED["codes"]) <= set(catalogue())
 
 
 def test_the_api(broken):

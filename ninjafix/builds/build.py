@@ -15,7 +15,7 @@ from ninjafix.builds.inputs import stale_outputs
 from ninjafix.builds.lock import Lock
 from ninjafix.builds.records import Repair
 from ninjafix.builds.seal import is_intact
-from ninjafix.builds.store import Store, digest
+from ninjafix.builds.store import Store
 from ninjafix.command.torch_dir import torch_dir_in
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.torch import Torch
@@ -23,6 +23,7 @@ from ninjafix.manifest.hashes import matching_hasher
 from ninjafix.manifest.ninja_log import NinjaLog
 from ninjafix.manifest.parser import parse
 from ninjafix.model.errors import ManifestError
+from ninjafix.system.digest import digest
 from ninjafix.system.files import read_or_empty
 
 _OWN_LOCK = ".ninjafix-lock"

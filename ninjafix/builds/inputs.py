@@ -13,13 +13,13 @@ from typing import Container, Iterable, Iterator, Mapping, Sequence
 from ninjafix.builds.freshness import all_untracked_inputs
 from ninjafix.builds.graph import BuildGraph
 from ninjafix.builds.records import Fingerprint
-from ninjafix.builds.store import digest_file
 from ninjafix.command.call import Call, Command
 from ninjafix.command.flags import NVCC
 from ninjafix.machine.toolkits import resolve_nvcc
 from ninjafix.manifest.ninja_log import decode_path, read_dependencies
 from ninjafix.sources.includes import Unit, unit_of
 from ninjafix.system.cache import memoize
+from ninjafix.system.digest import digest_file
 from ninjafix.system.process import which
 
 _SECOND = 10**9

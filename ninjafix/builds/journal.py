@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, Container, Iterable, Iterator, Mapping, NamedTuple
 
 from ninjafix.builds.records import FORMAT, Snapshot, State, as_objects, snapshots
-from ninjafix.builds.store import JOURNAL, Store, digest
+from ninjafix.builds.store import JOURNAL, Store
 from ninjafix.manifest.ninja_log import NINJA_FILES, Entry, NinjaLog
+from ninjafix.system.digest import digest
 from ninjafix.system.files import make_dirs, read_or_empty, stamp, sync_directory, write_file
 
 

@@ -11,7 +11,7 @@ from typing import Callable, Iterator, NamedTuple
 
 from ninjafix.model.advice import render
 from ninjafix.model.errors import LockError
-from ninjafix.model.remedies import Manual
+from ninjafix.model.remedies import break_lock
 from ninjafix.system import lock_owners
 from ninjafix.system.files import TEMPORARY_SUFFIX, make_dirs, match_folder_owner, read_or_empty
 from ninjafix.system.platform import WINDOWS
@@ -21,11 +21,6 @@ FREE = "free"
 HELD = "held"
 STALE = "stale"
 UNKNOWN = "unknown"
-
-
-def break_lock(directory: str) -> Manual:
-    text = "Remove the lock once you are sure that no process, on any host, is building there."
-    return Manual(text, ("ninjafix", "fix", "--break-lock", directory))
 
 
 class LockStatus(NamedTuple):

@@ -11,10 +11,11 @@ from ninjafix.builds.journal import Transaction
 from ninjafix.builds.ninja import Ninja
 from ninjafix.builds.nvcc_guard import UNNAMED, set_guard
 from ninjafix.builds.records import Seal, Snapshot
-from ninjafix.builds.store import Store, digest_file
+from ninjafix.builds.store import Store
 from ninjafix.builds.watch import Watch
 from ninjafix.manifest.hashes import matching_hasher
 from ninjafix.manifest.ninja_log import Entry, NinjaLog
+from ninjafix.system.digest import digest_file
 from ninjafix.system.files import stamp, write_file
 from ninjafix.system.text import encode
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import os
 import shutil
@@ -15,6 +14,7 @@ from ninjafix.builds.nvcc_guard import set_guard
 from ninjafix.builds.records import FORMAT, Snapshot, State
 from ninjafix.model.errors import NinjafixError, StoreError, describe
 from ninjafix.system import files
+from ninjafix.system.digest import digest, digest_file
 from ninjafix.system.files import open_regular, stamp, write_file
 
 T = TypeVar("T")
@@ -23,21 +23,6 @@ FOLDER = ".ninjafix"
 SHIM_FOLDER = f"{FOLDER}/compat"
 STATE = "state.json"
 JOURNAL = "journal.json"
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
-def digest_file(path: Path) -> str | None:
-    hasher = hashlib.sha256()
-    try:
-        with open_regular(path) as file:
-            for block in iter(lambda: file.read(1 << 20), b""):
-                hasher.update(block)
-    except FileNotFoundError:
-        return None
-    return hasher.hexdigest()
 
 
 class Store:

@@ -21,10 +21,7 @@ from ninjafix.failures.common import (
 )
 from ninjafix.sources.compat.age import is_for_1_4, may_be_for_1_4
 from ninjafix.sources.compat.catalogue import CONTIGUOUS, CONTIGUOUS_1_4, INTEGER_DIVISION, WRAPPERS
-from ninjafix.sources.compat.division import divisions
-from ninjafix.sources.compat.layouts import sites
 from ninjafix.sources.includes import Unit
-from ninjafix.sources.missing_return import missing_return
 from ninjafix.sources.preprocessor import quote_line
 
 CODE = "meaning-changed"
@@ -76,6 +73,8 @@ def in_build(context: BuildContext) -> Findings:
 
 
 def _missing_return(context: BuildContext, source: _Source) -> Findings:
+    from ninjafix.sources.missing_return import missing_return  # slow, and not needed for a log
+
     flags = _flags_for_returns(context, source.call)
     added = tuple((source.name, flag) for flag in flags)
     if set(added) <= set(context.policy.source_flags):
@@ -103,6 +102,8 @@ def _flags_for_returns(context: BuildContext, call: Call) -> tuple[str, ...]:
 
 
 def _layouts(context: BuildContext, source: _Source, for_1_4: bool) -> Findings:
+    from ninjafix.sources.compat.layouts import sites  # slow, and not needed for a log
+
     shim = CONTIGUOUS_1_4 if for_1_4 else CONTIGUOUS
     if (source.name, shim) in context.policy.shims:
         return
@@ -117,6 +118,8 @@ def _layouts(context: BuildContext, source: _Source, for_1_4: bool) -> Findings:
 
 
 def _division(context: BuildContext, sources: list[_Source], for_1_4: bool) -> Findings:
+    from ninjafix.sources.compat.division import divisions  # slow, and not needed for a log
+
     # Every file gets the header: the linker keeps only one copy of torch's inline functions.
     lacking = [s for s in sources if (s.name, INTEGER_DIVISION) not in context.policy.shims]
     if not (lacking and (for_1_4 or any(may_be_for_1_4(each.unit) for each in sources))):

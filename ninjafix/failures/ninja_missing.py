@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ninjafix.builds.ninja import environment_ninja
 from ninjafix.failures.common import (
     BuildContext,
     Failure,
@@ -47,6 +46,8 @@ def in_build(context: BuildContext) -> Findings:
 
 
 def in_machine(context: MachineContext) -> Findings:
+    from ninjafix.builds.ninja import environment_ninja  # slow, and not needed for a log
+
     if real_program("ninja"):
         return
     is_installed = bool(environment_ninja(context.torch))

@@ -32,7 +32,6 @@ from ninjafix.sources.compat.catalogue import (
     SHIMS,
     TH_CHANGES,
 )
-from ninjafix.sources.compat.needs import Need, cxx20_needs, module_needs, needs
 
 CODE = "removed-api"
 
@@ -137,6 +136,8 @@ def _removal(name: str) -> _Removal:
 
 
 def in_build(context: BuildContext) -> Findings:
+    from ninjafix.sources.compat.needs import Need, cxx20_needs, module_needs, needs  # slow
+
     torch_include = context.torch.include_dir if context.torch else None
     by_shim: dict[str, tuple[Need, list[str]]] = {}
     links = [step for step in context.steps if step.call.links]

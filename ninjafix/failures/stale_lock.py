@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ninjafix.builds.lock import break_lock
 from ninjafix.failures.common import (
     CHECK,
     BuildContext,
@@ -16,7 +15,7 @@ from ninjafix.failures.common import (
     Remedy,
 )
 from ninjafix.logs.signature import END, ERROR, MASK, NEAR, SLASH
-from ninjafix.model.remedies import ClearLock
+from ninjafix.model.remedies import ClearLock, break_lock
 
 CODE = "stale-lock"
 

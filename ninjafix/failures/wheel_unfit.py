@@ -24,7 +24,6 @@ from ninjafix.failures.common.reinstall import install_known
 from ninjafix.machine.python import Python
 from ninjafix.model.remedies import PipInstall
 from ninjafix.packages.origin import torch_index
-from ninjafix.packages.wheel import why_tags_unfit
 from ninjafix.system.text import printable
 
 CODE = "wheel-unfit"
@@ -144,6 +143,8 @@ def _renamed(wheel: str, host: Host) -> str:
 
 
 def in_wheel(path: Path, python: Python, host: Host) -> Findings:
+    from ninjafix.packages.wheel import why_tags_unfit  # slow, and not needed for a log
+
     why = why_tags_unfit(path.name, python)
     if why:
         siblings = path.parent.glob(glob.escape(path.name.partition("-")[0]) + "-*.whl")

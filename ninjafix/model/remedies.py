@@ -138,3 +138,8 @@ class OtherPython(Remedy):
     """Create an environment with another version of Python."""
 
     version: str
+
+
+def break_lock(directory: str) -> Manual:
+    text = "Remove the lock once you are sure that no process, on any host, is building there."
+    return Manual(text, ("ninjafix", "fix", "--break-lock", directory))

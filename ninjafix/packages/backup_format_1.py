@@ -7,9 +7,9 @@ import os
 from pathlib import Path
 from typing import Any, Iterator, Mapping
 
-from ninjafix.builds.store import digest_file
 from ninjafix.packages.distribution import Distribution, canonical_name, hash_of, installed
 from ninjafix.packages.journal import Change, Journal, may_write, state_of
+from ninjafix.system.digest import digest_file
 from ninjafix.system.files import is_within, read_or_empty, read_text, write_file
 
 _SHARED_LIST = "easy-install.pth"

@@ -11,9 +11,10 @@ from ninjafix.builds.build import Build
 from ninjafix.builds.journal import Transaction, is_interrupted, recover
 from ninjafix.builds.lock import STALE
 from ninjafix.builds.records import Repair
-from ninjafix.builds.store import SHIM_FOLDER, digest
+from ninjafix.builds.store import SHIM_FOLDER
 from ninjafix.repair.plan import Plan
 from ninjafix.repair.request import Request
+from ninjafix.system.digest import digest
 from ninjafix.system.files import read_or_empty
 
 

@@ -13,7 +13,6 @@ from typing import NamedTuple, Sequence
 
 from ninjafix.builds.ninja import FailedStep
 from ninjafix.builds.status import REPAIRED, UNTOUCHED
-from ninjafix.builds.store import digest
 from ninjafix.command.call import Call, Command
 from ninjafix.command.flags import INPUT
 from ninjafix.command.torch_dir import torch_dir_in
@@ -31,6 +30,7 @@ from ninjafix.repair.request import Report
 from ninjafix.repair.verification import Verification
 from ninjafix.repair.verify import verify
 from ninjafix.repair.warnings import warnings
+from ninjafix.system.digest import digest
 from ninjafix.system.files import read_or_empty, user_dir, write_file
 from ninjafix.system.text import decode, encode
 from ninjafix.system.wrappers import BYPASS

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Sequence
 
-from ninjafix.failures.arch_dropped import changed_kernels
 from ninjafix.failures.common.build_context import BuildContext, Error
 from ninjafix.failures.common.catalogue import catalogue
 from ninjafix.failures.common.failure import Stage
+from ninjafix.failures.kernels.changed import changed_kernels
 from ninjafix.model.findings import Finding, Symptom, merged
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import EditCommands, InstallToolchain, Manual, Remedy

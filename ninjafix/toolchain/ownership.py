@@ -15,10 +15,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Callable, Iterator, Sequence
 
 from ninjafix.builds.lock import Lock
-from ninjafix.builds.store import digest, digest_file
 from ninjafix.machine.private import MARKER, store
 from ninjafix.model.advice import shell_line
 from ninjafix.model.errors import DownloadError, StoreError
+from ninjafix.system.digest import digest, digest_file
 from ninjafix.system.files import make_dirs, read_json_object, write_file
 from ninjafix.system.platform import WINDOWS
 from ninjafix.toolchain.layout import entries, usual_files, usual_links

@@ -11,12 +11,12 @@ from ninjafix.builds.build import Build
 from ninjafix.builds.journal import is_interrupted, restore_files
 from ninjafix.builds.records import Repair, Snapshot, State
 from ninjafix.builds.status import UNTOUCHED, status_of
-from ninjafix.builds.store import digest
 from ninjafix.command.torch_dir import torch_dir_in
 from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import InUseError, NinjafixError
 from ninjafix.repair.apply import locked_build
 from ninjafix.repair.request import PLANNED, Report, Request
+from ninjafix.system.digest import digest
 from ninjafix.system.files import is_in_use, is_within, read_or_empty, write_file
 from ninjafix.system.text import plural
 from ninjafix.workflows.revert_packages import revert_packages

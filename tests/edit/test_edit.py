@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from ninjafix.command.words import Words, apply_edits, quote
 from ninjafix.config import parse_policy
 from ninjafix.edit.editor import Editor
+from ninjafix.failures.common.build_context import BuildContext
 from ninjafix.machine.machine import Machine
-from ninjafix.rules.context import BuildContext
 
 SM86 = "-gencode=arch=compute_86,code=sm_86"
 ONLY_86 = {"arch": "8.6", "no_ptx": True}

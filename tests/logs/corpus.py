@@ -3,7 +3,9 @@
 import io
 from pathlib import Path
 
-from ninjafix.logs import explain
+from ninjafix.failures.common.catalogue import catalogue
+from ninjafix.repair.failure import errors_of
+from ninjafix.workflows.explain import explain_log
 
 from .written import WRITTEN
 
@@ -11,11 +13,25 @@ RECORDED = {
     path.stem: path.read_bytes().decode()
     for path in sorted((Path(__file__).parent / "recorded").glob("*.log"))
 }
-LOGS = {**RECORDED, **{f"{code}.written{n}": log for n, (code, log, _) in enumerate(WRITTEN)}}
+EXAMPLES = {
+    f"{code}.example{n}": f"{log}\n"
+    for code, failure in catalogue().items()
+    for n, log in enumerate(failure.examples)
+}
+LOGS = {**RECORDED, **EXAMPLES}
+LOGS.update({f"{code}.written{n}": log for n, (code, log, _) in enumerate(WRITTEN)})
 
 
 def findings(log):
-    return explain(io.BytesIO(log if isinstance(log, bytes) else log.encode()))
+    return explain_log(io.BytesIO(log if isinstance(log, bytes) else log.encode())).findings
+
+
+def symptoms(log):
+    return errors_of(log).causes()
+
+
+def first_error(log):
+    return errors_of(log).first_line()
 
 
 def first_code(log):

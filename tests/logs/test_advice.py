@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from ninjafix.logs.page import page
-from ninjafix.logs.signatures import SIGNATURES
-from ninjafix.logs.signatures import signature as kinds
-from ninjafix.logs.signatures.clues import CLUES
+from ninjafix.failures.common.catalogue import catalogue
+from ninjafix.failures.common.page import page
+from ninjafix.failures.common.recognise import signatures
+from ninjafix.logs.clues import CLUES
+from ninjafix.logs.missing import WHAT
+from ninjafix.logs.signature import HARMLESS, SIGNS
 from ninjafix.logs.templates import template
-from ninjafix.model.catalogue import CATALOGUE
 
 from .corpus import LOGS, RECORDED, findings
 from .written import ADVISED, PIP, STOPPED, WINDOWS
@@ -71,7 +72,7 @@ def test_every_finding_has_evidence_and_a_command():
 
 def test_the_popular_wrong_fix_is_warned_of():
     fixes = [finding.fix for log in LOGS.values() for finding in findings(log)]
-    for entry in CATALOGUE.values():
+    for entry in catalogue().values():
         assert any(entry.wrong in fix for fix in fixes)
 
 
@@ -101,14 +102,13 @@ def test_every_missing_standard_header_is_named():
 
 
 def test_signatures_are_well_formed():
-    decided = {value for name, value in vars(kinds).items() if name.startswith("BY_")}
-    known = {*CATALOGUE, *kinds.FAILURES, kinds.HARMLESS, *decided}
+    known = {*catalogue(), *SIGNS, HARMLESS, *WHAT}
     clues = {clue.code for clue in CLUES}
-    for signature in SIGNATURES:
+    for signature in signatures():
         assert signature.code in known
         assert signature.needs in {"", *clues, *known}
         assert set(signature.unless) <= known | clues
-    for signature in SIGNATURES + CLUES:
+    for signature in [*signatures(), *CLUES]:
         assert template(signature.template).sides
 
 

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from ninjafix.cli import ninjafix
-from ninjafix.logs.page import page
+from ninjafix.failures.common.page import page
 
 from .corpus import RECORDED
 

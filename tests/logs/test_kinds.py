@@ -6,6 +6,8 @@ from random import Random
 
 import pytest
 
+from ninjafix.logs.paste import read
+
 from . import damage
 from .corpus import findings, first_code
 
@@ -14,10 +16,14 @@ ROWS = list(csv.DictReader((FOLDER / "expected.tsv").read_text().splitlines(), d
 each_row = pytest.mark.parametrize("row", ROWS, ids=[row["file"] for row in ROWS])
 
 
+def fits(code, row):
+    return code != "none" if row["code"] == "*" else code in row["code"].split("|")
+
+
 @each_row
 def test_the_answer(row):
     found = findings((FOLDER / row["file"]).read_bytes())
-    assert (found[0].code if found else "none") in row["code"].split("|")
+    assert fits(found[0].code if found else "none", row)
     said = " ".join(f"{each.message} {each.fix}" for each in found).lower()
     assert row["must_say"] == "-" or row["must_say"].lower() in said
     assert row["must_not_say"] == "-" or row["must_not_say"].lower() not in said
@@ -27,6 +33,7 @@ def test_the_answer(row):
 
 @each_row
 def test_the_code_survives_a_paste(row):
-    log = (FOLDER / row["file"]).read_text("utf-8")
+    with open(FOLDER / row["file"], "rb") as file:
+        log = "".join(read(file))
     for form in damage.FORMS:
-        assert first_code(form(log, Random(row["file"]))) in row["code"].split("|"), form.__name__
+        assert fits(first_code(form(log, Random(row["file"]))), row), form.__name__

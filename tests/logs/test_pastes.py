@@ -6,13 +6,12 @@ from random import Random
 
 import pytest
 
-from ninjafix import logs
-from ninjafix.logs import explain, symptoms
 from ninjafix.logs.paste import CHUNK
 from ninjafix.model.advice import render
+from ninjafix.workflows.explain import explain_log
 
 from . import damage
-from .corpus import LOGS, RECORDED, code_of, findings, first_code
+from .corpus import LOGS, RECORDED, code_of, findings, first_code, first_error, symptoms
 
 
 @pytest.mark.parametrize("name", LOGS)
@@ -66,7 +65,7 @@ def test_a_message_across_the_edge_of_a_chunk_or_window(filler):
     for shift in [*range(0, 60, 7), *range(2040, 2300, 37)]:
         stream = Trickle((padding + error + padding).encode())
         stream.first = len(padding) + shift
-        (finding,) = explain(stream)
+        (finding,) = explain_log(stream).findings
         assert "compute_86." in finding.message, shift
 
 
@@ -88,10 +87,12 @@ def test_noise_never_crashes_or_reaches_the_terminal():
             at = random.randrange(4, len(data))
             data[at:at] = random.choice(junk)
         for finding in findings(bytes(data)):
-            shown = finding.message + "".join(render(finding.remedy)) + finding.evidence
+            shown = (
+                finding.message + "".join(render(finding.remedy, finding.host)) + finding.evidence
+            )
             assert not re.search("[\x00-\x1f\x7f-\x9f\u202e\ud800-\udfff]", shown)
 
 
 def test_a_windows_path_is_not_read_as_escapes():
     line = r"C:\t1\project\native.cpp(4): error C2065: 'x': undeclared identifier"
-    assert logs.first_error(line + "\n") == line
+    assert first_error(line + "\n") == line

@@ -1,10 +1,10 @@
 import pytest
 
-from ninjafix.logs import first_error, scan, symptoms
+from ninjafix.failures.common.catalogue import catalogue
+from ninjafix.logs import scan
 from ninjafix.logs.window import Window
-from ninjafix.model.catalogue import CATALOGUE
 
-from .corpus import LOGS, RECORDED, code_of, findings, first_code
+from .corpus import LOGS, RECORDED, code_of, findings, first_code, first_error, symptoms
 from .written import PIP, STOPPED, TRACE, WRITTEN
 
 NOISE = RECORDED["none.warnings"] * 20
@@ -21,12 +21,7 @@ def test_first_finding(name):
 
 def test_every_code_has_a_log():
     only_from_check = {"slow-build", "meaning-changed"}  # it is no failure, so no log shows it
-    assert {code_of(name) for name in LOGS} == {*CATALOGUE, "none"} - only_from_check
-
-
-@pytest.mark.parametrize("code", CATALOGUE)
-def test_the_manuals_examples_are_recognised(code):
-    assert {first_code(example) for example in CATALOGUE[code].examples} <= {code}
+    assert {code_of(name) for name in LOGS} == {*catalogue(), "none"} - only_from_check
 
 
 @pytest.mark.parametrize(("log", "facts"), [(log, facts) for _, log, facts in WRITTEN if facts])

@@ -1,58 +1,67 @@
 import subprocess
-from typing import get_args
 
 import pytest
 
-from ninjafix.model.advice import shell_line
-from ninjafix.model.findings import Finding
+from ninjafix.model.advice import render, shell_line
+from ninjafix.model.host import Host, Installers, Work
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import (
     ClearLock,
     CondaInstall,
-    DisableIsolation,
     EditCommands,
-    Installers,
-    InstallToolchain,
-    LimitJobs,
+    InstallPackage,
     Manual,
+    OtherPython,
     PipInstall,
     Raw,
-    Rebuild,
     ReplacePackage,
-    Remedy,
+    Retry,
+    RunAgain,
     SetVariable,
-    SupplyRequirement,
 )
 
-USING = Installers("/my env/python", "mamba")
+HOST = Host(installers=Installers("/my env/python", "mamba"))
+PIP = "'/my env/python' -m pip install"
+INSTALL = Work(("pip", "install", "."), is_install=True, isolation_flag="--no-build-isolation")
+BUILD = Work(("python", "a.py"), has_build=True, directory="/a b")
+RUNNING = Work(is_underway=True, arguments=("run", "--", "make"))
 RENDERED = [
-    (EditCommands("Use C++17.", Policy(std=17)), "Use C++17."),
-    (Rebuild("Again.", command=("ninjafix", "rebuild", "/a b")), "Again.\nninjafix rebuild '/a b'"),
-    (ClearLock(), "Remove it."),
-    (SupplyRequirement("wheel"), "Supply wheel for this build only."),
-    (DisableIsolation("-x"), "Add -x, so that the build uses the installed torch."),
+    (EditCommands("", Policy(std=17)), BUILD, ""),
+    (ReplacePackage("", "a"), Work(), "ninjafix fix --download --package a"),
+    (Manual("", ("ls", Raw("~/x"), "~/y")), Work(), "ls ~/x '~/y'"),
+    (RunAgain("", ("-v",)), INSTALL, "pip install . --no-build-isolation -v"),
+    (RunAgain(""), RUNNING, "ninjafix run -- make"),
+    (Retry(""), INSTALL, "ninjafix run -- pip install ."),
+    (Retry("", download=True), BUILD, "ninjafix fix --download '/a b'"),
+    (Retry("", gpu=True, from_start=True), BUILD, "ninjafix run --gpu YOUR_GPU -- python a.py"),
+    (Retry(""), RUNNING, ""),
+    (Retry("", download=True), RUNNING, "ninjafix run --download -- make"),
+    (Retry("", download=True), RUNNING._replace(may_download=True), ""),
+    (SetVariable("", "A", "x y"), Work(), "export A='x y'"),
+    (SetVariable("", "A", "1"), RUNNING, "A=1 ninjafix run -- make"),
+    (SetVariable("", "PATH", "/b", append=True), Work(), 'export PATH="$PATH":/b'),
     (
-        ReplacePackage("a", True),
-        "Rebuild it from source. torch and other packages are not changed.\nninjafix fix --download --package a",
+        InstallPackage("", (".",), (("A", "1"), ("B", "x y"))),
+        Work(),
+        f"A=1 B='x y' ninjafix run --download -- {PIP} .",
     ),
-    (InstallToolchain("g++ 12", ()), "Download g++ 12."),
-    (LimitJobs(2), "Use -j 2."),
-    (Manual("Look.", ("ls", Raw("~/x"), "~/y")), "Look.\nls ~/x '~/y'"),
-    (SetVariable("Set.", "A", "x y"), "Set.\nexport A='x y'"),
-    (SetVariable("Set.", "A", "1", ("make",)), "Set.\nA=1 make"),
-    (SetVariable("Add.", "PATH", "/b", append=True), 'Add.\nexport PATH="$PATH":/b'),
-    (PipInstall("Get.", ("a<2",), USING), "Get.\n'/my env/python' -m pip install 'a<2'"),
-    (CondaInstall("Get.", ("a",), USING, "/e"), "Get.\nmamba install -y -p /e -c conda-forge a"),
+    (PipInstall("", ("a<2",)), Work(), f"{PIP} 'a<2'"),
+    (CondaInstall("", ("a",), "/e"), Work(), "mamba install -y -p /e -c conda-forge a"),
+    (
+        OtherPython("", "3.9"),
+        Work(),
+        "mamba create -y -p ./python-3.9 --override-channels -c conda-forge python=3.9 pip",
+    ),
 ]
 
 
-@pytest.mark.parametrize(("remedy", "expected"), RENDERED)
-def test_each_remedy_in_words(remedy, expected):
-    assert Finding("code", "message", remedy).fix == expected
+@pytest.mark.parametrize(("remedy", "work", "expected"), RENDERED)
+def test_the_command_of_a_remedy_depends_on_the_work(remedy, work, expected):
+    assert render(remedy, HOST._replace(work=work)).command == expected
 
 
-def test_the_table_has_every_kind_of_remedy():
-    assert {type(remedy) for remedy, _ in RENDERED} == set(get_args(Remedy))
+def test_remedies_of_two_kinds_differ():
+    assert Manual("a") == Manual("a") != ClearLock("a")
 
 
 @pytest.mark.parametrize("word", ["a b", "$(id)", "it's", "*", "~", "a;b", ""])

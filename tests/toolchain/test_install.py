@@ -1,37 +1,47 @@
-from types import SimpleNamespace
+import re
 
 import pytest
 
-from ninjafix.machine import gpus
+from ninjafix.machine.machine import Machine
 from ninjafix.machine.torch import Torch
 from ninjafix.model.advice import render
-from ninjafix.model.remedies import Installers
-from ninjafix.toolchain import install
+from ninjafix.model.gpus import Gpu
+from ninjafix.model.host import Host
+from ninjafix.model.remedies import PipInstall
+from ninjafix.toolchain.torch_builds import install_torch
 from tests.support import environments, fakes
 
 
+def host(capability, driver=(), python="3.12", **more):
+    return Host(gpus=(Gpu(capability),), driver=driver, python=python, **more)
+
+
 @pytest.mark.parametrize(
-    ("capability", "driver", "python", "expected"),
+    ("host", "expected"),
     [
-        (120, (13, 0), "3.12.0", "/cu130"),
-        (120, (12, 8), "3.12.0", "/cu128"),
-        (120, (13, 0), "3.9.0", "/cu128"),
-        (120, (13, 0), "3.8.0", "create such an environment."),
-        (70, (13, 0), "3.12.0", "/cu126"),
-        (86, (11, 4), "3.10.0", "/cu118"),
-        (86, None, "3.6.9", "/cu113"),
+        (host(120, (13, 0)), "torch --index-url .*/cu130$"),
+        (host(120, (12, 8)), "/cu128$"),
+        (host(120, (13, 0), "3.9.0"), "/cu128$"),
+        (host(120, (13, 0), "3.8.0"), "create such an environment"),
+        (host(70, (13, 0)), "/cu126$"),
+        (host(86, (11, 4), "3.10.0"), "/cu118$"),
+        (host(86, (), "3.6.9"), "/cu113$"),
+        (host(121, is_arm=True), "/cu130$"),
+        (host(121, (12, 8), is_arm=True), "Update the driver"),
+        (host(86, torch="2.15.0+cpu"), r"torch==2\.15\.0 --index-url .*/cu130$"),
+        (host(86, torch="2.4.1+cpu"), r"torch==2\.4\.1 --index-url .*/cu124$"),
+        (host(61, torch="2.15.0+cu130"), "another version.* torch --index-url .*/cu126$"),
+        (host(87, system="Jetson", is_arm=True), "JetPack"),
+        (Host(has_amd_gpu=True), "ROCm"),
     ],
 )
-def test_the_suggested_torch_fits_gpu_driver_and_python(capability, driver, python, expected):
-    machine = SimpleNamespace(
-        driver=gpus.Driver(cuda=driver), python=SimpleNamespace(version=python)
-    )
-    assert str(render(install.torch([capability], Installers(), machine))).endswith(expected)
+def test_the_suggested_torch_fits_the_host(host, expected):
+    assert re.search(expected, str(render(install_torch(host))), re.S)
 
 
 def test_a_uv_environment_gets_uvs_command(tmp_path):
     env = environments.Env(tmp_path / "env", uv=True)
-    advice = render(install.ninja(install.installers_for(str(env.python))))
+    advice = render(PipInstall("", ("ninja",)), Machine(str(env.python)).host())
     assert advice.command == f"uv pip install --python {env.python} ninja"
 
 
