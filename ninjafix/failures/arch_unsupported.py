@@ -1,5 +1,7 @@
 """A GPU target that the compiler does not support."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 import os
@@ -54,7 +56,8 @@ FAILURE = Failure(
         ),
         Messages(
             r"<=(?:CK_BUFFER_RESOURCE|needstargetfeature|notsupportedonthisGPU).{0,900}?>when compiling for <target>",
-            summary="The source has no code for one of the GPU targets, often that of integrated graphics.",
+            summary="The source has no code for one of the GPU targets, "
+            "often that of integrated graphics.",
             cure=Retry(
                 "Build only for the GPU that will run it, such as gfx1100.",
                 gpu=True,

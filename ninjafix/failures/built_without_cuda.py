@@ -1,5 +1,7 @@
 """A package that was built for the CPU only, although it has CUDA sources."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 import re
@@ -30,7 +32,8 @@ _LOADS = re.compile(r"\b(load|load_inline|_jit_compile)\(")
 FAILURE = Failure(
     CODE,
     rank=420,
-    summary="The package was built without its CUDA kernels: its setup.py saw no GPU or no CUDA_HOME.",
+    summary="The package was built without its CUDA kernels: its "
+    "setup.py saw no GPU or no CUDA_HOME.",
     cure=Retry(
         "Build it again with a CUDA toolkit. Where no GPU is visible, name one with --gpu.",
         download=True,

@@ -1,5 +1,7 @@
 """A compiled module that is missing, damaged, for another Python, or hidden by a folder."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 import re
@@ -108,7 +110,8 @@ FAILURE = Failure(
         ),
         Messages(
             "packages that were not found in your environment: <reported=\\w{1,60}><=[.,]>",
-            summary="Importing {reported} failed, and the reason is hidden: it may be installed, and broken.",
+            summary="Importing {reported} failed, and the reason is hidden: it "
+            "may be installed, and broken.",
         ),
         Messages(
             "'_OpNamespace' '<owner=(?!aten')\\w{1,40}>' object has no attribute",

@@ -1,5 +1,7 @@
 """A flag that the compiler does not support."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 import re
@@ -115,7 +117,8 @@ def _flags(call: Call) -> list[str]:
 def _is_known_to_fail(context: BuildContext, call: Call, flag: str) -> bool:
     if _MSVC_ONLY.fullmatch(flag):
         return call.family in (GCC, NVCC) and not context.windows
-    toolkit, name = context.toolkit, flag.partition("=")[0]
+    toolkit = context.toolkit
+    name = flag.partition("=")[0]
     if call.family != NVCC or toolkit is None or not toolkit.version:
         return False
     if any("forward-unknown" in word for word in call.arguments):

@@ -1,5 +1,7 @@
 """A host compiler that is too new for nvcc."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 from ninjafix.failures.common import (
@@ -62,7 +64,8 @@ FAILURE = Failure(
             "_Rep::_M_set_sharable() <=.{0,300}?>without object",
             summary="The first release of CUDA 10.1 has a bug that breaks libstdc++'s std::string.",
             cure=RunAgain(
-                "Install CUDA 10.1 update 2 (10.1.243) or 10.2, set CUDA_HOME to it, and build again."
+                "Install CUDA 10.1 update 2 (10.1.243) or 10.2, set "
+                "CUDA_HOME to it, and build again."
             ),
         ),
     ],

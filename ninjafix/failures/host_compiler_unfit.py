@@ -1,5 +1,7 @@
 """A C++ compiler that is missing, incomplete or too old."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 from collections import Counter

@@ -123,7 +123,10 @@ def in_log(hit: Hit, clues: Container[str]) -> Hit:
 
 def describe(host: Host, facts: Facts) -> str:
     if facts["name"]:
-        return f"The binary calls {facts['name']}, and was linked without its library, or an older copy is loaded."
+        return (
+            f"The binary calls {facts['name']}, and was linked without its "
+            "library, or an older copy is loaded."
+        )
     major = _CUDA_MAJOR.fullmatch(facts["library"])
     return f"The binary was built for CUDA {major[1]}, which is not there." if major else ""
 

@@ -1,5 +1,7 @@
 """A Windows build that does not find MSVC, or Python's import library."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 import re

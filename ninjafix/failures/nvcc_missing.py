@@ -1,5 +1,7 @@
 """An nvcc or hipcc that is not where the build looks for it."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 import os

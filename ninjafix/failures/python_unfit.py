@@ -1,5 +1,7 @@
 """A project that was written for another version of Python, or of setuptools."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 from ninjafix.failures.common import Facts, Failure, Host, Manual, Messages, Remedy
@@ -84,7 +86,8 @@ FAILURE = Failure(
         ),
         _setuptools(
             "Multiple top-level <=packages|modules> discovered in a flat-layout",
-            "setup() lists no packages, and setuptools since 61 refuses to guess. Add py_modules=[] "
+            "setup() lists no packages, and setuptools since 61 "
+            "refuses to guess. Add py_modules=[] "
             "or packages=[...] to the setup() call, or use an older setuptools.",
             "setuptools<61",
         ),

@@ -1,5 +1,7 @@
 """A source that uses an interface which torch or CUDA has removed."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 import os

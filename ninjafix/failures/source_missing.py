@@ -1,5 +1,7 @@
 """A source file or header of the project that does not exist."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 import os

@@ -1,5 +1,7 @@
 """A source that gcc compiles and Microsoft's compiler does not."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 import re

@@ -84,11 +84,13 @@ FAILURE = Failure(
         Messages(
             "ImportError: <clash=arg>(): could not convert default argument",
             "ImportError: <clash=generic_type>:",
-            summary="Two compiled modules disagree on a C++ type: they are from different builds, or one is installed twice.",
+            summary="Two compiled modules disagree on a C++ type: they are from "
+            "different builds, or one is installed twice.",
         ),
         Messages(
             "<=Error:><lacked=\\w{1,80}?> miss<=(?:ing)?> in module",
-            summary="The compiled module lacks {lacked}: it is from another release than its Python code.",
+            summary="The compiled module lacks {lacked}: it is from another "
+            "release than its Python code.",
         ),
         Messages(
             "operator <owner=(?!aten:)\\w{1,40}>::<=\\w{1,80}> does not exist",

@@ -1,5 +1,7 @@
 """A binary that lacks one of the package's own functions."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 import re

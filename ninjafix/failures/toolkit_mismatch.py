@@ -1,5 +1,7 @@
 """A toolkit whose CUDA major version differs from torch's."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 from ninjafix.failures.common import (
@@ -45,7 +47,8 @@ FAILURE = Failure(
             "Error: CUDA <least=\\d\\d\\.\\d> or higher is required",
             summary="The project needs CUDA {least} or newer, and found an older toolkit.",
             cure=Retry(
-                "Set CUDA_HOME to a newer one, of torch's CUDA major. It need not be the one on PATH.",
+                "Set CUDA_HOME to a newer one, of torch's CUDA major. It "
+                "need not be the one on PATH.",
                 download=True,
                 from_start=True,
             ),

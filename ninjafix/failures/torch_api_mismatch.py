@@ -1,5 +1,7 @@
 """A source, or a Python package, that was written for another version of torch."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 from typing import Container

@@ -1,5 +1,7 @@
 """A torch that does not import, often because another copy of a library hides its own."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 import os
@@ -35,7 +37,8 @@ _LOADER_ERRORS = ("library-missing", "stale-binary", "symbol-not-built", ERROR)
 FAILURE = Failure(
     CODE,
     rank=10,
-    summary="torch itself does not import: one of its libraries is absent, damaged or of another version.",
+    summary="torch itself does not import: one of its libraries is "
+    "absent, damaged or of another version.",
     cure=Manual(
         "Remove the folder with the other copy from LD_LIBRARY_PATH. If there is none, reinstall "
         "torch together with its nvidia-* wheels.",

@@ -1,5 +1,7 @@
 """A torch that has no code for the GPU. No change to an extension can help then."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 from ninjafix.failures.common import (

@@ -59,6 +59,7 @@ FAILURE = Failure(
         DOCTOR,
     ),
     messages=[
+        Messages("CMake Error", kind=VAGUE, general=True),  # which is no exception
         Messages(
             "<=[\\w)+]:(?:fatal|catastrophic|internalcompiler)?(?=e)>error<=(?:#[\\w-]{1,9}|[A-Z]{1,3}\\d{3,4})?:(?!:)>",
             "<=(?:nvcc|ptxas|nvlink|fatbinary|;)>fatal :",
@@ -90,7 +91,6 @@ FAILURE = Failure(
             "<=(?:Aborted|Buserror|Illegalinstruction)>(core dumped)",
             "terminate called after throwing",
             "libc++abi: terminating",
-            "CMake Error",
             "command not found",
             "Permission denied",
             "undefined symbol",
@@ -182,7 +182,10 @@ def _other_release(facts: Facts) -> _Guess | None:
             cure = InstallPackage(f"Uninstall {package}, then install the older release.", (older,))
             return _Guess(f"{cause}: the code needs {older}.", cure)
     if importer not in ("", package):
-        text = f"Upgrade {importer}, or install the {package} that it was written for. This lists both:"
+        text = (
+            f"Upgrade {importer}, or install the {package} that it was "
+            "written for. This lists both:"
+        )
         return _Guess(
             f"{cause}: {importer} needs another release of it.",
             Manual(text, (*_PIP, "show", importer, package)),

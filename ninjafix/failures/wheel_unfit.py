@@ -1,5 +1,7 @@
 """A wheel that is for another system, or a package that an index does not have."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from __future__ import annotations
 
 import glob
@@ -59,7 +61,8 @@ FAILURE = Failure(
             "Invalid wheel filename",
             summary="The wheel's file name is not valid.",
             cure=Manual(
-                "Give the file back the name that it was published under: pip reads its tags there.",
+                "Give the file back the name that it was published "
+                "under: pip reads its tags there.",
                 _SHOW_TAGS,
             ),
         ),

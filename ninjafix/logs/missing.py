@@ -1,5 +1,7 @@
 """Errors which say that a header, name, symbol, library or module is missing."""
 
+# ruff: noqa: E501  (a message is easier to find on one line)
+
 from ninjafix.logs.phrases import NO_FILE
 from ninjafix.logs.signature import signatures
 

@@ -49,7 +49,8 @@ class Template:
                 continue
             # Searching backwards is slow, so never search the same text twice.
             start = max(at - _reach(left.pattern), last if last <= at else 0)
-            before, last = left.search(window.dense, start, end), end
+            before = left.search(window.dense, start, end)
+            last = end
             if before:
                 facts = {key: m.span(key) for m in (before, after) for key in m.groupdict()}
                 yield Match(at, before.start(), after.end(), facts)

@@ -85,9 +85,12 @@ class Window:
     def place(self, index: int) -> int:
         """Return the position in `text` of the character `dense[index]`."""
         block = bisect_right(self._starts, index) - 1
-        at, wanted = block * _BLOCK, index - self._starts[block] + 1
+        at = block * _BLOCK
+        wanted = index - self._starts[block] + 1
         while wanted and at < len(self.folded):
-            at, wanted = at + wanted, wanted - len(squeeze(self.folded[at : at + wanted]))
+            end = at + wanted
+            wanted -= len(squeeze(self.folded[at:end]))
+            at = end
         return at - 1
 
     def span(self, start: int, end: int) -> tuple[int, int]:
@@ -96,7 +99,8 @@ class Window:
 
 def windows(pieces: Iterable[str]) -> Iterator[Window]:
     """Yield overlapping windows. Each character is in the `owned` range of exactly one."""
-    text, done = "", 0
+    text = ""
+    done = 0
     for piece in pieces:
         text += piece
         if len(text) < 16 * REACH:

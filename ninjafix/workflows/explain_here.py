@@ -172,6 +172,7 @@ def _python_of(site: str) -> Python | None:
         return None
     lines = (line for file in Path(site).glob("*.pth") for line in read_text(file).splitlines())
     added = filter(os.path.isdir, (os.path.join(site, line) for line in lines if line))
-    tag = f".cpython-3{found[3]}{'m' * (int(found[3]) < 8)}-{platform.machine()}-linux-gnu.so"
+    abi = f"3{found[3]}m" if int(found[3]) < 8 else f"3{found[3]}"
+    tag = f".cpython-{abi}-{platform.machine()}-linux-gnu.so"
     suffixes = (tag, ".abi3.so", ".so")
     return Python(f"{found[1]}/bin/python", f"3.{found[3]}", found[1], [site, *added], [], suffixes)

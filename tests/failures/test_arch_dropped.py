@@ -8,6 +8,7 @@ import pytest
 
 from ninjafix.command.words import apply_edits
 from ninjafix.edit.editor import Editor
+from ninjafix.failures.arch_dropped import in_build
 from ninjafix.failures.kernels.target_moves import CHOSEN_FOR_CMAKE
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
@@ -267,13 +268,13 @@ SILENT = {
 @slow
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @slow
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def machine_code(binary, name):

@@ -1,3 +1,4 @@
+from ninjafix.failures.arch_unsupported import in_build
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
 from tests.failures.support import Case, edits, gencode, gpu, nvcc, says, table
@@ -45,12 +46,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_a_dropped_target_goes_and_the_others_stay(fixed, cuda_project, cuda_home):

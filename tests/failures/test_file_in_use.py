@@ -1,4 +1,5 @@
-from ninjafix.model.remedies import Manual
+from ninjafix.failures.file_in_use import in_build
+from ninjafix.model.remedies import RunAgain
 from tests.failures.support import Case, says
 
 LINK = "link /DLL a.obj -o ext.pyd"
@@ -6,8 +7,8 @@ LINK = "link /DLL a.obj -o ext.pyd"
 
 def test_reports(expect):
     case = Case(LINK, windows=True, in_use=["ext.pyd"])
-    expect(check.check, case, [says(Manual, "Close each Python")])
+    expect(in_build, case, [says(RunAgain, "Close each Python")])
 
 
 def test_is_silent(expect):
-    expect(check.check, Case(LINK, windows=True), [])
+    expect(in_build, Case(LINK, windows=True), [])

@@ -1,3 +1,4 @@
+from ninjafix.failures.flag_unsupported import in_build
 from ninjafix.model.remedies import Manual
 from tests.failures.support import Case, cxx, edits, nvcc, says, table
 from tests.support.project import PLAIN, Project
@@ -36,12 +37,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_msvc_flags_given_to_gcc(fixed, tmp_path):

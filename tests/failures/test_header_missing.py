@@ -1,6 +1,7 @@
 import pytest
 
-from ninjafix.model.remedies import Manual
+from ninjafix.failures.header_missing import in_build
+from ninjafix.model.remedies import Retry
 from tests.failures.support import Case, cxx, edits, nvcc, says, table
 from tests.support import tools
 from tests.support.project import KERNEL
@@ -28,7 +29,7 @@ REPORTS = {
     ),
     "only another major version has it": (
         Case(nvcc("$cuda_12_4"), files=SPARSE, installed=["$wheels"]),
-        says(Manual, "libcusparse-dev for CUDA 12.4"),
+        says(Retry, "libcusparse-dev for CUDA 12.4"),
     ),
 }
 SILENT = {
@@ -41,12 +42,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 import pytest
 
+from ninjafix.failures.hidden_symbol import in_build
 from tests.failures.support import Case, cxx, edits, link, nvcc, table
 from tests.support.project import PLAIN
 
@@ -24,12 +25,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 @pytest.mark.slow

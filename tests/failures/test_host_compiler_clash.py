@@ -1,3 +1,4 @@
+from ninjafix.failures.host_compiler_clash import in_build
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
 from tests.failures.support import Case, cxx, edits, nvcc, says, table
@@ -40,12 +41,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_a_gcc_too_new_for_nvcc(fixed, cuda_project):

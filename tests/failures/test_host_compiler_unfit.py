@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from ninjafix.failures.host_compiler_unfit import in_build
 from ninjafix.model.remedies import Manual
 from tests.failures.support import Case, cxx, edits, nvcc, printed_command, says, table
 from tests.support import fakes
@@ -65,12 +66,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 @pytest.mark.parametrize("body", [None, "echo \"cannot execute 'cc1plus'\"; exit 1"])

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from ninjafix.failures.library_missing import in_build
 from ninjafix.model.remedies import Manual
 from tests.failures.support import Case, edits, link, nvcc, says, table
 from tests.support import fakes, tools
@@ -48,12 +49,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_the_wheels_layout(fixed, cuda_project):

@@ -1,5 +1,6 @@
 import shutil
 
+from ninjafix.failures.libstdcxx_old import in_build
 from ninjafix.model.remedies import CondaInstall, Manual
 from tests.failures.support import Case, says, table
 from tests.support import fakes
@@ -22,7 +23,7 @@ def needing(needed, offered, is_built=True):
 REPORTS = {
     "a newer GLIBCXX": (
         needing("GLIBCXX_3.4.32", "GLIBCXX_3.4.29"),
-        says(CondaInstall, "-p $tmp/env -c conda-forge 'libstdcxx-ng>=15'"),
+        says(CondaInstall, "-p $tmp/env -c conda-forge 'libstdcxx-ng>=13.2'"),
     ),
     "a newer CXXABI": (
         needing("CXXABI_1.3.15", "CXXABI_1.3.13"),
@@ -44,12 +45,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_a_libstdcxx_older_than_the_binary_needs(findings, tmp_path):

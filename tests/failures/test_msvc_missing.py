@@ -1,3 +1,4 @@
+from ninjafix.failures.msvc_missing import in_build
 from ninjafix.model.remedies import Manual
 from tests.failures.support import Case, says, table
 from tests.support import tools
@@ -23,12 +24,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_a_windows_build_is_not_moved_to_this_machines_toolkit(findings):

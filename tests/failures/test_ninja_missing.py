@@ -1,5 +1,6 @@
 import shutil
 
+from ninjafix.failures.ninja_missing import in_build
 from ninjafix.model.remedies import PipInstall
 from tests.failures.support import Case, says, table
 
@@ -23,12 +24,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_no_ninja_for_torch_to_find(findings, broken, monkeypatch, tmp_path):

@@ -1,3 +1,4 @@
+from ninjafix.failures.ninja_never_ran import in_build
 from ninjafix.model.remedies import Manual
 from tests.failures.support import Case, says, table
 
@@ -26,9 +27,9 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from ninjafix.failures.nvcc_missing import in_build
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
 from tests.failures.support import Case, cxx, edits, nvcc, printed_command, says, table
@@ -32,12 +33,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_a_dead_path(fixed, cuda_project):

@@ -1,3 +1,4 @@
+from ninjafix.failures.out_of_memory import in_build
 from ninjafix.model.remedies import LimitJobs
 from tests.failures.support import Case, says, table
 from tests.support import fakes
@@ -22,12 +23,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_fewer_jobs_after_running_out_of_memory(ninjafix, tmp_path):

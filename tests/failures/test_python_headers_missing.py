@@ -1,17 +1,18 @@
-from ninjafix.model.remedies import Manual
+from ninjafix.failures.python_headers_missing import in_build
+from ninjafix.model.remedies import Retry
 from tests.failures.support import Case, cxx, says, table
 
 SOURCE = {"a.cpp": "#include <Python.h>"}
 
 REPORTS = {
-    "Python.h": (Case(cxx(), files=SOURCE), says(Manual, "headers of Python 3.12")),
+    "Python.h": (Case(cxx(), files=SOURCE), says(Retry, "headers of Python 3.12")),
     "the version is that of torch's Python": (
         Case(cxx(), files={"a.cpp": "#include <torch/extension.h>"}, torch="$torch_1_13"),
-        says(Manual, "headers of Python 3.10"),
+        says(Retry, "headers of Python 3.10"),
     ),
     "only the error shows it": (
         Case(cxx(), errors="a.h:1:10: fatal error: Python.h: No such file or directory"),
-        says(Manual, "python3.12-dev"),
+        says(Retry, "python3.12-dev"),
     ),
 }
 SILENT = {
@@ -25,9 +26,9 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])

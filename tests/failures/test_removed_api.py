@@ -1,5 +1,6 @@
 import pytest
 
+from ninjafix.failures.removed_api import in_build
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
 from tests.failures.support import Case, cxx, edits, link, says, table
@@ -66,12 +67,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_a_missing_include_goes_to_its_file_only_and_good_objects_are_kept(ninjafix, tmp_path):
@@ -160,4 +161,4 @@ def test_a_forced_header_brings_the_overloads_for_float(fixed, tmp_path):
     ],
 )
 def test_a_lerp_that_does_not_conflict(expect, text):
-    expect(check.check, Case(cxx("-std=c++20"), files={"a.cpp": text}), [])
+    expect(in_build, Case(cxx("-std=c++20"), files={"a.cpp": text}), [])

@@ -1,8 +1,9 @@
+from ninjafix.failures.repair_outdated import in_build
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Rebuild
 from tests.failures.support import Case, says, table
 
-REBUILD = says(Rebuild, "ninjafix rebuild $tmp")
+REBUILD = says(Rebuild, "saved repair again")
 
 REPORTS = {
     "a source changed": (Case(outdated="a.cpp changed", has_old_outputs=True), REBUILD),
@@ -16,9 +17,9 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])

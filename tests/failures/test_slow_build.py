@@ -4,6 +4,7 @@ import sysconfig
 
 import pytest
 
+from ninjafix.failures.slow_build import in_build
 from ninjafix.model.policy import Policy
 from ninjafix.sources.includes import Unit
 from ninjafix.sources.light_headers import light_files, light_folder
@@ -74,12 +75,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_only_this_gpus_target_is_built(ninjafix, cuda_project, cuda_home):

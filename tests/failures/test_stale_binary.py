@@ -1,5 +1,6 @@
 import shutil
 
+from ninjafix.failures.stale_binary import in_build
 from ninjafix.model.remedies import Rebuild
 from tests.failures.support import Case, says, table
 from tests.support import fakes
@@ -30,12 +31,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_a_binary_from_another_torch_is_built_again(ninjafix, findings, tmp_path):

@@ -1,3 +1,4 @@
+from ninjafix.failures.stale_lock import in_build
 from ninjafix.model.remedies import ClearLock, Manual
 from tests.failures.support import Case, says, table
 
@@ -13,9 +14,9 @@ SILENT = {"no lock": Case(), "a lock that is in use": Case(files={"lock": ""})}
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])

@@ -1,5 +1,6 @@
 import pytest
 
+from ninjafix.failures.std_too_low import in_build
 from ninjafix.model.policy import Policy
 from tests.failures.support import Case, cxx, edits, nvcc, table
 from tests.support import tools
@@ -41,12 +42,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 @pytest.mark.slow

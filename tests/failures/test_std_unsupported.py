@@ -1,3 +1,4 @@
+from ninjafix.failures.std_unsupported import in_build
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
 from tests.failures.support import Case, cxx, edits, gencode, nvcc, says, table
@@ -29,12 +30,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_rtx_2080_with_cuda_10_2_keeps_its_standard(

@@ -1,3 +1,4 @@
+from ninjafix.failures.toolkit_broken import in_build
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
 from tests.failures.support import Case, edits, nvcc, says, table
@@ -48,12 +49,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_a_link_to_the_nvcc_file(fixed, cuda_project, cuda_home, tmp_path):

@@ -1,3 +1,4 @@
+from ninjafix.failures.toolkit_mismatch import in_build
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import CondaInstall, Manual
 from tests.failures.support import Case, edits, gencode, nvcc, says, table
@@ -33,12 +34,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_rtx_4060_ti_moves_to_the_toolkit_of_torchs_major(

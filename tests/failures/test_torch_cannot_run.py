@@ -1,3 +1,4 @@
+from ninjafix.failures.torch_cannot_run import in_build
 from ninjafix.model.remedies import Manual, PipInstall
 from tests.failures.support import Case, cxx, gencode, gpu, nvcc, says, table
 from tests.support import fakes
@@ -11,11 +12,11 @@ REPORTS = {
     ),
     "a GPU that is too old": (
         Case(KERNELS, torch="$torch", driver=("Tesla V100", "7.0")),
-        says(PipInstall, "torch --index-url https://download.pytorch.org/whl/cu126"),
+        says(PipInstall, "torch==2.14.1 --index-url https://download.pytorch.org/whl/cu126"),
     ),
     "a GPU that no recent torch has": (
         Case(KERNELS, torch="$torch", options=gpu("K80")),
-        says(Manual, "capability 3.7: build it from source"),
+        says(Manual, "(3.7): build it from source"),
     ),
     "one of two GPUs that the user named": (
         Case(KERNELS, torch="$torch", options=gpu("A100,V100")),
@@ -37,12 +38,12 @@ SILENT = {
 
 @table("case, finding", REPORTS)
 def test_reports(expect, case, finding):
-    expect(check.check, case, [finding])
+    expect(in_build, case, [finding])
 
 
 @table("case", SILENT)
 def test_is_silent(expect, case):
-    expect(check.check, case, [])
+    expect(in_build, case, [])
 
 
 def test_rtx_3090_with_torch_1_4(ninjafix, cuda_project, old_cuda, tmp_path):

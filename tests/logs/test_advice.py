@@ -87,7 +87,8 @@ def test_a_command_for_windows_has_no_posix_syntax():
     for log in LOGS.values():
         for finding in findings(WINDOWS + log):
             command = finding.fix.split("\n")[1]
-            assert not re.search(r"^export |^\w+=| '[^']*'( |$)", command), command
+            assert not re.search(r"^export |^\w+=", command), command
+            assert finding.host.shell == "powershell" or not re.search(r" '[^']*'( |$)", command)
 
 
 def test_versions_come_from_the_log():

@@ -55,7 +55,7 @@ def test_a_checkout_that_hides_the_installed_package(first, env, binaries, tmp_p
     init = project(tmp_path / "source") / "ops/__init__.py"
     log = traceback(init, f"ImportError: cannot import name '_C' from 'ops' ({init})")
     found = first(log)
-    assert "ops 1.0 is installed with its compiled module" in found["message"]
+    assert "hides the installed ops" in found["message"]
     assert "pip" not in found["fix"]
 
 

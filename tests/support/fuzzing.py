@@ -7,7 +7,6 @@ import signal
 import struct
 from pathlib import Path
 
-from ninjafix import logs
 from ninjafix.command.call import Command
 from ninjafix.command.gencode import targets_of
 from ninjafix.command.words import apply_edits
@@ -34,6 +33,7 @@ from ninjafix.repair.examine_package import Environment
 from ninjafix.system.cache import clear_caches
 from ninjafix.system.text import decode
 from ninjafix.workflows.check_packages import check_package
+from ninjafix.workflows.explain import explain_log
 
 POLICY = parse_policy(
     {
@@ -150,5 +150,5 @@ def package(data, folder):
 
 
 def log(data, folder):
-    for finding in logs.explain(io.BytesIO(data)):
+    for finding in explain_log(io.BytesIO(data)).findings:
         assert finding.message and finding.fix

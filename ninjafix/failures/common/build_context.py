@@ -1,4 +1,4 @@
-"""What is examined of a build: its commands under the current policy, the machine, and any errors."""
+"""What is examined of a build: its commands under the policy, the machine, and any errors."""
 
 from __future__ import annotations
 

@@ -71,13 +71,15 @@ class DeviceProbe:
         return tuple(watched)
 
     def _question(self, virtual: Target, *mode: str) -> _Question:
-        context, known = self.context, self.toolkit.base_targets
+        context = self.context
+        known = self.toolkit.base_targets
         sources = [(self.call, self.source, self.unit)]
         by_source, headers = flags_and_headers(sources, context.policy, _FOLDER, context.windows)
         flags = by_source.get(self.source, [])
         if not self.toolkit.accepts(virtual):
             first, header = emulation(virtual, known, _FOLDER)
-            flags, headers = first + flags, {**header, **headers}
+            flags = first + flags
+            headers = {**header, **headers}
             virtual = carrier(virtual, known)
         argv = [self.call.program]
         argv += [flag for flag in flags if flag.startswith("-I")]  # they must hide torch's headers
@@ -135,7 +137,8 @@ def _kernels_using(
         return os.path.realpath(os.path.join(question.directory, place[0])), place[1]
 
     def compute() -> list[str]:
-        wanted, kernels = set(map(real, places)), kernel_lines(_ask(question, "output")[1])
+        wanted = set(map(real, places))
+        kernels = kernel_lines(_ask(question, "output")[1])
         return [name for name, lines in kernels.items() if wanted & set(map(real, lines))]
 
     label = repr((question._replace(own_files=frozenset()), places))

@@ -64,7 +64,8 @@ def _has_working_kernel(move: Move, losses: Iterable[Loss]) -> bool:
 
 def _program(move: Move) -> list[Unit]:
     """Return all sources of the build. Of a single compiler call, its neighbours are the rest."""
-    context, unit = move.probe.context, move.probe.unit
+    context = move.probe.context
+    unit = move.probe.unit
     units = [each for step in context.compile_steps for each in context.units(step.call)]
     if len(context.commands) == 1:
         source = Path(unit.source)

@@ -56,7 +56,8 @@ def changed_results(move: Move, reference: Target, virtual: Target) -> list[str]
 
 
 def gaps_between(move: Move, reference: Target, virtual: Target) -> list[Gap]:
-    old, new = move.probe.preprocessed(reference), move.probe.preprocessed(virtual)
+    old = move.probe.preprocessed(reference)
+    new = move.probe.preprocessed(virtual)
     return [] if old is None or new is None else gaps(old, new)
 
 
@@ -66,7 +67,8 @@ def _oldest(move: Move) -> Target | None:
 
 def _references(move: Move) -> list[Target]:
     """Return the virtual targets that the source may be written for, the likeliest first."""
-    own, unit = Target(move.capability).ptx, move.probe.unit
+    own = Target(move.capability).ptx
+    unit = move.probe.unit
     if move.authors:
         found = [move.nearest or own, own, *reversed(move.authors)]
     else:

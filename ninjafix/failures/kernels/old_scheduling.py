@@ -56,7 +56,8 @@ def _candidates(move: Move) -> list[Target]:
     if not move.authors:  # it may be new code, which must not lose its branches for new GPUs
         missing = gaps_between(move, move.virtual, _PASCAL)
         return [_PASCAL] if all(gap.only_redefined for gap in missing) else []
-    toolkit, own = move.probe.toolkit, move.authors[-1]
+    toolkit = move.probe.toolkit
+    own = move.authors[-1]
     old = [t.ptx for t in toolkit.base_targets if t.capability < FIRST_WITHOUT_LOCKSTEP]
     if toolkit.accepts(own):
         return [own, _PASCAL]

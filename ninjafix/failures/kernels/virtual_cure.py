@@ -39,7 +39,9 @@ def _works(move: Move, virtual: Target, wanted: list[Effects]) -> bool:
 
 
 def _remedy(move: Move, virtual: Target) -> Remedy:
-    source, toolkit, target = move.probe.source, move.probe.toolkit, move.target
+    source = move.probe.source
+    toolkit = move.probe.toolkit
+    target = move.target
     if virtual.capability > target.capability:
         own = virtual._replace(kind="sm")
         return edit(f"Also build {own}.", add_targets=(str(own),))
