@@ -194,7 +194,7 @@ def test_on_failure_the_cause_the_log_and_the_manifest_are_kept(ninjafix, bad_ta
 
 def test_status_stdin_and_missing_commands(ninjafix):
     result = ninjafix("run", "--", "sh", "-c", "cat; exit 3", input="typed", status=3)
-    assert (result.out, "--install" in result.err) == ("typed", True)
+    assert (result.out, "--install" in result.err) == ("typed", False)
     ninjafix("run", "sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
     assert "cannot run" in ninjafix("run", "no-such-program", status=127).err
 

@@ -305,15 +305,16 @@ def test_a_file_for_one_gpu_gets_no_empty_kernel_for_another(ninjafix, cuda_proj
     assert ["sm_100" in command for command in commands] == [True, False, False]
 
 
-@pytest.mark.parametrize("commands", [[["fix"]], [["rewrite", "--arch", "8.0"], ["rebuild"]]])
-def test_a_test_for_a_dropped_target_is_pointed_out(ninjafix, cuda_project, cuda_home, commands):
+def test_a_test_for_a_dropped_target_is_pointed_out_until_nvcc_is_asked(
+    ninjafix, cuda_project, cuda_home
+):
     source = f"#if __CUDA_ARCH__ == 800\n#endif\n#if __CUDA_ARCH__ == 700\n#endif\n{KERNEL}"
     flags = "-gencode=arch=compute_70,code=sm_70 -gencode=arch=compute_80,code=sm_80"
     project = cuda_project(cuda_home, flags, {"k.cu": source})
-    for command in commands:
-        said = ninjafix(*command, project).out
-        assert "k.cu:3" in said
-        assert "k.cu:1" not in said
+    said = ninjafix("rewrite", "--arch", "8.0", project).out
+    assert "k.cu:3" in said
+    assert "k.cu:1" not in said
+    assert "arch-dropped" not in ninjafix("rebuild", project).out
 
 
 @pytest.mark.parametrize("found_by", ["-L", "LIBRARY_PATH", "$ORIGIN"])

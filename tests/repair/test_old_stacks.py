@@ -61,7 +61,7 @@ def test_run_rescues_an_install(ninjafix, old_python, tmp_path, monkeypatch, bui
     ]
     assert subprocess.run(pip, capture_output=True).returncode
     said = ninjafix("run", "--gpu", "8.6", "--", *pip).err
-    assert "loads after torch 1.13.1" in said
+    assert "imports with torch 1.13.1" in said
     assert "library-missing" not in said
     (binary,) = site.rglob("*.so")
     code = f"import torch, ctypes; print(ctypes.CDLL({str(binary)!r}).answer())"
@@ -128,21 +128,16 @@ def test_debians_nvcc_gets_its_own_ptxas_in_a_makefile(ninjafix, debian, tmp_pat
     assert "sm_70" in tools.cuobjdump_targets(tmp_path / "k.o")
 
 
-@pytest.mark.parametrize("commands", [["fix"], ["rewrite", "rebuild"]])
-def test_a_named_toolkit_of_another_major_is_used_with_a_warning(
-    ninjafix, cuda_project, cuda_home, tmp_path, commands
-):
+def test_a_named_toolkit_of_another_major_is_refused(ninjafix, cuda_project, cuda_home, tmp_path):
     project = cuda_project("/gone", cflags=fakes.torch(tmp_path / "env", "1.8.1", "10.2"))
-    for command in commands:
-        options = [] if command == "rebuild" else ["--nvcc", cuda_home]
-        assert ninjafix(command, *options, "--json", project).codes == ["toolkit-mismatch"]
-    assert project.load() == 42
-    project.edit("k.cu")
-    ninjafix("fix", project)
-    assert project.load() == 42
+    options = ["--nvcc", cuda_home, "--json", project]
+    assert ninjafix("fix", *options, status=1).codes == ["toolkit-mismatch"]
+    ninjafix("rewrite", *options, status=None)
+    assert "toolkit-mismatch" in ninjafix("rebuild", "--json", project, status=1).codes
+    assert project.load() is None
 
 
-def test_an_install_is_seen_and_verified_where_no_toolkit_fits(
+def test_an_install_is_seen_and_refused_where_no_toolkit_fits(
     ninjafix, cuda_home, tmp_path, monkeypatch
 ):
     """As torch 1.4 does it: no ninja, and a link that does not name torch."""
@@ -154,9 +149,11 @@ def test_an_install_is_seen_and_verified_where_no_toolkit_fits(
         f"$CUDA_HOME/bin/nvcc {flag} -arch=sm_75 -Xcompiler -fPIC -c k.cu && "
         "g++ -shared k.o -L$CUDA_HOME/lib64 -lcudart -o demo.cpython-36m-x86_64-linux-gnu.so"
     )
-    said = ninjafix("run", "--install", "--gpu", "T4", "sh", "-c", script, cwd=tmp_path).err
+    said = ninjafix(
+        "run", "--install", "--gpu", "T4", "sh", "-c", script, cwd=tmp_path, status=1
+    ).err
     assert "toolkit-mismatch" in said
-    assert "loads after torch 1.4.0" in said
+    assert not list(tmp_path.glob("*.so"))
 
 
 def test_ninja_does_not_wait_for_the_lock_of_its_own_caller(ninjafix, tmp_path):
