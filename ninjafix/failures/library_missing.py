@@ -50,7 +50,7 @@ from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import CondaInstall, Raw
 from ninjafix.model.targets import names_gpu_target
 from ninjafix.toolchain import install
-from ninjafix.toolchain.torch_builds import install_torch
+from ninjafix.toolchain.torch_builds import install_torch, lacks_cuda
 
 CODE = "library-missing"
 
@@ -104,7 +104,7 @@ FAILURE = Failure(
             "DLL load failed:",
             "Could not find module '<=[^']{1,250}\\.pyd>' (or one of its dependencies)",
             general=True,
-            summary="Windows did not find a DLL that the compiled module needs.",
+            summary="Windows could not load the compiled module, or a DLL that it needs.",
         ),
     ],
     missing=[Missing(LIBRARY, "lib.*", general=True), Missing(SYMBOL, _CUDA_FUNCTION)],
@@ -169,6 +169,8 @@ def _when_loaded(host: Host, facts: Facts) -> Remedy:
         text = "It is part of the NVIDIA driver. Install that; in Docker, pass --gpus all."
         return Manual(text, ("nvidia-smi",))
     text = "Install that version of the library, or rebuild against the one that is installed."
+    if _CUDA_MAJOR.fullmatch(library) and lacks_cuda(host):
+        return install_torch(host)
     if _TORCH_OR_CUDA.match(library):
         return (
             reinstall.for_logged(host, facts, text) if owner else reinstall.for_unknown(text, host)

@@ -72,7 +72,7 @@ FAILURE = Failure(
             "error: legacy-install-failure",
             "error: failed-wheel-build",
             "<=(?:ERROR:)?>Failed building <=(?:wheel|editable)> for",
-            "<=(?:ERROR:)+>Failed to build",
+            "<=(?:ERROR:)*(?=F)>Failed to build",
             "ERROR: Could not build wheels",
             "ERROR: Command errored out",
             "ERROR: failed to <=(?:solve|build)>",

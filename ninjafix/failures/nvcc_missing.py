@@ -34,7 +34,7 @@ from ninjafix.logs.signature import PYTHON
 from ninjafix.machine.toolkits import nvcc_in, torch_cuda_home
 from ninjafix.model.remedies import SetVariable
 from ninjafix.toolchain import install
-from ninjafix.toolchain.torch_builds import install_torch
+from ninjafix.toolchain.torch_builds import install_torch, lacks_cuda
 
 CODE = "nvcc-missing"
 
@@ -74,6 +74,7 @@ FAILURE = Failure(
             "<=Error:[\\w-]{1,40}> was requested, but nvcc was not found",  # only as an error
             "No CMAKE_CUDA_COMPILER could be found",
             "Failed to find nvcc",
+            "uses CUDA but I cannot find the CUDA libraries",
             "Could not find nvcc",
         ),
         Messages(
@@ -108,7 +109,7 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
     if facts["variable"] or "hipcc" in facts["program"]:
         text = "Install ROCm's development packages, and set ROCM_HOME to their root."
         return SetVariable(text, "ROCM_HOME", "/opt/rocm")
-    if host.has_amd_gpu:
+    if lacks_cuda(host):
         return install_torch(host)
     if host.windows:
         cuda = re.search(r"\+cu(\d\d)(\d)", host.torch)

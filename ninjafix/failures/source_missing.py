@@ -100,7 +100,7 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
         return Manual(
             text, ("git", "clone", "--depth", "1", "https://github.com/NVIDIA/cuda-samples")
         )
-    if (facts["pip"] or facts["fetched"]) and not facts["local"]:
+    if (facts["pip"] or facts["fetched"] or facts["unpacked"]) and not facts["local"]:
         return Manual(FAILURE.cure.description, ("git", "clone", "--recursive", "PROJECT_URL"))
     return None
 

@@ -64,6 +64,13 @@ FAILURE = Failure(
     details=["It needs {name}.", "It needs {library}."],
     messages=[
         Messages(
+            "module compiled against API version <=0x[0-9a-f]{1,3}> but this version of numpy is",
+            summary="A binary was built against a newer NumPy than the one installed.",
+            cure=PipInstall(
+                "Upgrade NumPy. With NumPy 2, leave out the limit.", ("--upgrade", "numpy<2")
+            ),
+        ),
+        Messages(
             "<owner=xFormers> can't load C++/CUDA extensions",
             "OSError: Could not load this library",
             unless=("success",),

@@ -31,7 +31,7 @@ FAILURE = Failure(
     rank=130,
     summary="The CUDA toolkit is not the version that torch was built with.",
     cure=Retry(
-        "Use a toolkit of torch's CUDA major, or install a torch built for this toolkit.",
+        "Use a toolkit of torch's CUDA major.",
         download=True,
         from_start=True,
     ),

@@ -66,9 +66,8 @@ FAILURE = Failure(
 
 
 def in_log(hit: Hit, clues: Container[str]) -> Hit:
-    return (
-        hit._replace(code=CODE) if hit.code in _LOADER_ERRORS and "in_torch" in hit.facts else hit
-    )
+    is_torchs = "in_torch" in hit.facts and "numpy" not in hit.line.lower()
+    return hit._replace(code=CODE) if is_torchs and hit.code in _LOADER_ERRORS else hit
 
 
 def remedy(host: Host, facts: Facts) -> Remedy:

@@ -30,6 +30,7 @@ FAILURE = Failure(
     wrong="Do not install a toolkit or set CUDA_HOME: a CPU build of torch ignores them.",
     examples=("AssertionError: Torch not compiled with CUDA enabled",),
     messages=[
+        Messages("Found no NVIDIA driver", needs="rocm", summary="This torch was built for CUDA."),
         Messages(
             "Torch not compiled with CUDA enabled",
             "PyTorch is not linked with support for cuda devices",

@@ -95,7 +95,13 @@ FAILURE = Failure(
             "Permission denied",
             "undefined symbol",
             "core dumped",
-            "<=(?=E)>Exception<=(?![.:(\\w]?h\\b|::|\\()>",
+            "Exception <=during|inthread|ignored|occurred|raised|caught>",
+            "No solution found",
+            "Unable to locate package",
+            "Memory access fault",
+            "Error!",
+            "DistributionNotFound:",
+            r"exit code <=:?-?[1-9]\d{0,9}>",
             "<=[A-Z][A-Za-z]{2,30}(?=Error)>Error<=(?![(_]|::)>",
             "<=(?=FAILED)>FAILED",
             "failed with <=exit|code|status|error>",
@@ -211,7 +217,7 @@ def _absent_module(facts: Facts) -> _Guess | None:
         return None
     name = module[2]
     python = "this Python" if module[1] else "this Python, whose wording is Python 2's"
-    cause = f"{name} is not installed for {python}. It is not a build failure."
+    cause = f"{name} is not installed for {python}."
     if facts["installed"]:
         text = (
             f"The install above gave {facts['installed']}, which may be another fork, or call its "

@@ -42,7 +42,6 @@ CLUES = [
         "fetched",
         r"Downloading <=[\w.:/%+-]{1,250}?\.tar\.gz>",
         r"Using cached <=[\w.:/%+-]{1,250}?\.tar\.gz>",
-        "pip-install-",
         "Failed to build '<=[\\w.-]{1,60}(?:==|'when)>",
     ),
     *signatures("project", "Failed to build 'file://<directory=/[^':]{1,250}>' when"),
@@ -81,16 +80,26 @@ CLUES = [
         "rocm", "hipcc", "/opt/rocm", "-DUSE_ROCM=1", "<=\\w>.hip<=[:.]>", "when compiling for gfx"
     ),
     *signatures(
-        "rocm", "PYTORCH_ROCM_ARCH", "rocm-smi", "AMD Radeon", "AMD Instinct", "<=\\d>+rocm"
+        "rocm",
+        "PYTORCH_ROCM_ARCH",
+        "rocm-smi",
+        "Radeon",
+        "libamdhip",
+        "AMD Instinct",
+        "<=\\d>+rocm",
     ),
     *signatures("arm", "aarch64", "sbsa-linux"),
-    *signatures("jetson", "Jetson", "JetPack", "tegra", whole=True),
+    *signatures("jetson", "JetPack", "tegra", "l4t", whole=True),
+    *signatures("jetson", "Jetson"),
     *signatures("orin", "Orin", whole=True),
     *signatures("gpu", f"NVIDIA <={_BRAND}><gpu={_MODEL}><=.?>", f"Tesla <gpu={_MODEL}><=.?>"),
     *signatures("driver", r"system is too old (found version <driver=\d{4,5}>"),
     *signatures("driver", r"Driver Version: <=[\d.]{3,12}> CUDA Version: <driver=\d\d\.\d>"),
     *signatures("installed", r"Successfully installed <installed=[A-Za-z][\w.-]{0,60}?><=-\d>"),
-    *signatures("torch", r"torch<=-?><torch=[0-3]\.\d\d?\.\d\+(?:cpu|cu1\d\d)>"),
+    *signatures("torch", r"torch<=-?><torch=[0-3]\.\d\d?\.\d\+(?:cpu|xpu|cu1\d\d|rocm\d\.\d)>"),
+    *signatures("windows", "<=[A-Z]>:/Users/"),
+    *signatures("spark", "DGX Spark"),
+    *signatures("unpacked", "pip-install-"),
     *signatures("compiling", "TORCH_EXTENSION_NAME", "running build_ext", "Building wheel", "nvcc"),
     *signatures("compiling", "Building extension module", "subcommand failed", "cc1plus"),
     *signatures(
@@ -171,7 +180,9 @@ CLUES = [
     *signatures("old-msvc", r"Microsoft Visual Studio <=1[0-4]\.0[/\\]|[/\\]+2017>"),
     *signatures("crashed", "Segmentation fault"),
     *signatures("python-2", "Python 2.<=[67]>"),
-    *signatures("macos", "macosx", ".dylib", "-darwin.so", "/opt/homebrew/", "<=[':(]>/Users/"),
+    *signatures(
+        "macos", "macosx", ".dylib", "-darwin.so", "/opt/homebrew/", "<=(?<![A-Z])[':(]>/Users/"
+    ),
     *signatures(
         "embedded", r"<='><directory=[A-Z]:\\[^:',]{1,200}?python_embedd?ed>\Lib\site-packages"
     ),

@@ -8,6 +8,7 @@ from ninjafix.logs.facts import Facts
 from ninjafix.model.gpus import Gpu, capability_of
 from ninjafix.model.host import NO_ISOLATION, YOUR_COMMAND, Argv, Host, Installers, Work
 from ninjafix.model.versions import parse_version
+from ninjafix.packages.recipes import recipe_for
 from ninjafix.system.platform import CMD, POWERSHELL, SH, SHELL
 
 _TYPED = re.compile(
@@ -17,6 +18,7 @@ _TYPED = re.compile(
 )
 # A log is untrusted, so a command with any other option, such as an index, is not repeated.
 _OPTIONS = {"-m", "-e", "-r", "-v", "-U", "--user", "--upgrade", "--inplace", "--no-deps"}
+_JETSONS = ("53", "62", "72", "87", "110")  # no other GPU has these capabilities
 _PROJECT = re.compile(r"^ *(?:Processing |(Obtaining) file://)((?:\.|/|[a-zA-Z]:\\)\S*) *$", re.M)
 
 
@@ -64,17 +66,18 @@ def typed_command(head: str) -> Argv:
 def _system(clues: Facts) -> str:
     if clues["windows"]:
         return "Windows"
-    if clues["jetson"] or (clues["orin"] and clues["arm"]):
+    if clues["jetson"] or (clues["orin"] and clues["arm"]) or clues["torch-lacks-gpu"] in _JETSONS:
         return "Jetson"
     return "macOS" if clues["macos"] else ""
 
 
 def _gpus(clues: Facts) -> tuple[Gpu, ...]:
-    named = capability_of(clues["gpu"]) if clues["gpu"] else None
+    name = "GB10" if clues["spark"] else clues["gpu"]
+    named = capability_of(name) if name else None
     lacked = clues["torch-lacks-gpu"]
     if lacked.isdecimal() and int(lacked) != named:
         return (Gpu(int(lacked)),)
-    return (Gpu(named, clues["gpu"]),) if named else ()
+    return (Gpu(named, name),) if named else ()
 
 
 def _driver(text: str) -> tuple[int, ...]:
@@ -122,7 +125,11 @@ def _project(clues: Facts, head: str) -> Argv:
         folder = safe(clues["project"], ".", windows)
         return ("-e", folder) if clues["editable"] else (folder,)
     # A local project's name may belong to someone else on PyPI.
-    if clues["local"] or (clues["setuptools"] and not (clues["pip"] or clues["fetched"])):
+    if clues["local"] or (
+        clues["setuptools"] and not (clues["pip"] or clues["fetched"] or clues["unpacked"])
+    ):
         return (".",)
     name = safe(clues["package"] or clues["failed-wheel"], "", windows)
-    return (name,) if name and clues["fetched"] else ()
+    recipe = recipe_for(name) if name else None
+    is_on_index = clues["fetched"] or (recipe and recipe.requirement == recipe.name)
+    return (name,) if name and is_on_index else ()

@@ -9,6 +9,9 @@ NOISE = [
         HARMLESS,
         "ERROR: pip's dependency resolver",
         "Error checking compiler version for <=[^:]{1,80}>: Command '<=.{1,60}?>' returned non-zero",
+        r"error: <=nan|inf(?![a-z])|[-+]?\d{1,9}\.\d>",  # a measure, in training
+        "Test Error:",
+        "SKIPPED <=.{0,200}?>No module named",
         # Source code, as echoed under a warning or in a traceback.
         r"<=[(<]'[\w\[\]%]{0,30}>error:",
         r"<=,'[\w\[\]%]{0,30}(?=e)>error:",

@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from ninjafix.logs.clues import CLUES
-from ninjafix.logs.paste import cleaned
-from ninjafix.logs.signature import END, HARMLESS, SIGNS, Signature
+from ninjafix.logs.paste import clean, cleaned
+from ninjafix.logs.signature import END, HARMLESS, SIGNS, VAGUE, Signature
 from ninjafix.logs.templates import Match, template
 from ninjafix.logs.window import Window, windows
 from ninjafix.system.text import printable
@@ -23,6 +23,8 @@ _LIBRARIES = (
     r"|nv(?:rtc|ToolsExt|JitLink|idia-ml|jpeg)|nccl|c10(?:_cuda|_hip)?|amdhip64|stdc\+\+"
     r"|torch(?:_cpu|_cuda|_hip|_python)?"
 )
+# Some programs log all of stderr at that level, so the line must also speak of a failure.
+_LOGGED = re.compile(r"\bERROR\b(?![^\n]{0,80}(?i:warn))[^\n]{0,120}?(?i:fail|could not|unable)[^\r\n]{0,200}")
 _LOCATION = re.compile(
     r"(?P<file>^(?:[A-Za-z]:[\\/]|/)[^:]{1,300}?|[^\s:'(]{1,300})"
     r"(?::(?P<line>\d+)(?::\d+)?|\((?P<row>\d+)(?:,\d+)?\)) ?: "
@@ -59,13 +61,23 @@ class Scan:
         self._seen: dict[str, set[object]] = {}
         self._offset = 0
         self.head = ""  # where the command that was typed usually is
-        for window in windows(cleaned(chunks)):
+        self.logged: Hit | None = None  # the first line that a logger gives the level ERROR
+        for window in windows(cleaned(map(self._note_level, chunks))):
             self.head = self.head or window.text[:_BEFORE].replace(END, "\n")
             self._read(window)
             self._offset += len(window.owned)
         self.hits.sort(key=lambda hit: hit.position)
         for hits in self.clues.values():
             hits.sort(key=lambda hit: hit.position)
+
+    def _note_level(self, chunk: str) -> str:
+        """Cleaning removes a logger's prefix, and with it the level."""
+        found = None if self.logged or "ERROR" not in chunk else _LOGGED.search(chunk)
+        if found:
+            self.logged = Hit(
+                VAGUE, Signature(VAGUE, ""), 0, printable(clean(found[0]).strip()), {}
+            )
+        return chunk
 
     def _read(self, window: Window) -> None:
         claimed = bytearray(len(window.dense))

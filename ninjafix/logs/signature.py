@@ -53,7 +53,7 @@ SHAPES = {
     "package": r"[A-Za-z0-9][\w.-]{0,60}",
     "directory": r"(?:[A-Z]:\\|/)[^:',]{1,250}?",
     "owner": r"[A-Za-z_]\w{0,60}",  # the import name of the package at fault
-    "torch": r"[0-3]\.\d\d?\.\d(?:a0|\.dev\d{8})?(?:\+(?:cpu|cu1\d\d|rocm\d\.\d))?",
+    "torch": r"[0-3]\.\d\d?\.\d(?:a0|\.dev\d{8})?(?:\+(?:cpu|xpu|cu1\d\d|rocm\d\.\d))?",
     "root": r"[^']{0,200}?",
 }
 

@@ -34,6 +34,11 @@ _BUILDS = (
 _FIRST_FOR_ARM = (12, 6)
 
 
+def lacks_cuda(host: Host) -> bool:
+    """Whether no toolkit can help on it."""
+    return host.has_amd_gpu or host.system == "macOS" or "+xpu" in host.torch
+
+
 def install_torch(host: Host, why: str = "") -> Remedy:
     """Keep torch's version if a build of it fits, since the extensions were built for it."""
 
@@ -47,9 +52,14 @@ def install_torch(host: Host, why: str = "") -> Remedy:
         return manual(
             f"{text}torch's index. This shows the release:", "cat", "/etc/nv_tegra_release"
         )
+    if "+rocm" in host.torch or "+xpu" in host.torch:
+        text = f"torch {host.torch} is for a GPU that is not NVIDIA's, and this code needs CUDA. "
+        return RunAgain(f"{text}Look in the project's README for a build that supports your GPU.")
     if host.has_amd_gpu:
-        text = "This GPU is AMD's, so CUDA is of no use. Install a ROCm build of torch, with "
-        text += f"--index-url {TORCH_INDEX}/rocmX.Y. This shows your X.Y:"
+        text = "This GPU is AMD's, so CUDA is of no use. Install a ROCm build of torch"
+        if host.windows:
+            return RunAgain(f"{text}, if AMD has one for it on Windows.")
+        text += f", with --index-url {TORCH_INDEX}/rocmX.Y. This shows your X.Y:"
         return manual(text, "cat", "/opt/rocm/.info/version")
     capabilities = [gpu.capability for gpu in host.gpus] or [75]
     builds = [
@@ -92,8 +102,19 @@ def _install(host: Host, builds: list[_Build], why: str) -> PipInstall:
 
 def reinstall_torch(host: Host) -> Remedy:
     """The same version, from the index that it came from."""
+    if host.system == "Jetson":
+        text = (
+            "Keep NVIDIA's torch for a Jetson, and install the library that it lacks. The torch, "
+        )
+        text += "and any container, must be for this release of JetPack:"
+        return Manual(text, ("cat", "/etc/nv_tegra_release"))
+    if not host.torch:
+        text = "Reinstall the same torch with --force-reinstall, from the index that it came from. "
+        return Manual(
+            f"{text}This shows its version:", (*host.installers.pip_command, "show", "torch")
+        )
     index = torch_index(host.torch)
-    pin = f"torch=={host.torch or 'YOUR_VERSION'}"
+    pin = f"torch=={host.torch}"
     arguments = (
         ("--force-reinstall", pin, "--index-url", index) if index else ("--force-reinstall", pin)
     )

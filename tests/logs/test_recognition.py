@@ -132,3 +132,13 @@ def test_the_filter_before_a_search_loses_no_match():
         window = Window("x" * shift + "Ninja is required 找不到 -l")
         assert window.find("ninjaisrequired") == [shift]
         assert window.find("找不到-l") == [shift + 15]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["[ERROR] could not compile op", "ERROR 02-23 18:00:53 engine.py:400] Engine failed to start"],
+)
+def test_an_error_that_only_its_level_marks(line):
+    (finding,) = findings(f"loading\n{line}\n")
+    assert finding.code == "unrecognised"
+    assert line.endswith(finding.evidence)

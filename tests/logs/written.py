@@ -318,12 +318,21 @@ WRITTEN = [
         "_ZN3c104impl8GPUTrace'"),
     row("none", "/usr/bin/ld: cannot find -laio: No such file or directory\n"
         "collect2: error: ld returned 1 exit status\nSuccessfully installed deepspeed"),
+    *(row("unrecognised", said) for said in (
+        "  × No solution found when resolving dependencies:", "E: Unable to locate package cuda",
+        "Process finished with exit code -1073741819")),
+    row("masked", "Failed to build ops"),
+    *(row("none", said) for said in (
+        "Test Error: \n Accuracy: 61.2%", "Validation Error: 0.031", "Exception count: 0",
+        "SKIPPED [1] a.py:3: could not import 'ops_cuda': No module named 'ops_cuda'\n30 passed")),
     row("none", "GPU with CUDA capability sm_120 is not compatible with the current PyTorch "
         "installation."),
 ]
 
 # A log, and words that its advice must have and must not have.
 WINDOWS = "creating build\\temp.win-amd64-3.11\n"
+NO_CUDA = "AssertionError: Torch not compiled with CUDA enabled"
+NO_CUDNN = raised(f"{SITE}/torch/__init__.py", "import a", "OSError: libcudnn.so.9: cannot open shared object file")
 ADVISED = [
     (WINDOWS + "ValueError: Unknown CUDA arch (9.9)", "ninjafix run --gpu", "export"),
     (VS + "a.h(1): error STL1002: Unexpected compiler version", "older MSVC toolset", "-ccbin"),
@@ -447,6 +456,18 @@ ADVISED = [
      "only be used to call the function", "data_ptr<T>()", "Start from"),
     ("ImportError: dynamic module does not define module export function (PyInit_ops_v1)",
      "TORCH_EXTENSION_NAME", "ninjafix"),
+    ("jetson-tx2\n" + NO_CUDNN, "JetPack", "--force-reinstall"),
+    ("torch 2.5.1+rocm6.2\n" + NO_CUDNN, "whl/rocm6.2", "YOUR"),
+    (NO_CUDNN, "index that it came from", "pip install"),
+    ("Orin with CUDA capability sm_87 is not compatible with the current PyTorch installation\n" + NO_IMAGE,
+     "JetPack", "index-url"),
+    ("DGX Spark, aarch64\n" + NO_CUDA, "whl/cu130", "cu126"),
+    ("torch 2.15.0+cpu\n" + NO_CUDA, "torch==2.15.0 --index-url", "cu126"),
+    ("torch 2.8.0+xpu\n" + NO_CUDA, "not NVIDIA's", "index-url"),
+    ("C:/Users/a/run.py\n" + NO_CUDA, "index-url", "macOS"),
+    ("macosx-11.0-arm64\nOSError: CUDA_HOME environment variable is not set.", "no CUDA for macOS", "fetches"),
+    ("Radeon RX 7900 XTX\nRuntimeError: " + NO_DRIVER, "ROCm build", "ARCH_LIST"),
+    (PIP + "/tmp/pip-install-abcdefgh/apex_" + "0" * 32 + "\nnvcc: not found", "YOUR_COMMAND", "install apex"),
     ("libstdc++.so.6: version `GLIBCXX_3.4.30' not found", "'libstdcxx-ng>=12'", "ninjafix"),
 ]
 # fmt: on

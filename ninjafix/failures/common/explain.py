@@ -37,7 +37,7 @@ def _finding(hits: list[Hit], facts: Facts, host: Host) -> Finding:
     failure = _failure_of(hits[0])
     summary = ""
     remedy = None
-    group = signatures()[hits[0].signature]
+    group = signatures().get(hits[0].signature)
     if group in failure.messages and group:
         summary = facts.fill(group.summary)
         remedy = group.cure

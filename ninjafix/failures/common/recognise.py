@@ -97,7 +97,7 @@ class Errors:
                 survived = hit.code in (PYTHON, VAGUE) and hit.position < finished
                 if hit.code == kind and not survived:
                     return hit
-        return None
+        return self.scan.logged if finished < 0 else None
 
     def first_line(self) -> str:
         """Return the first line that reports a real error, safe to print, or ""."""
