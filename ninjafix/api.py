@@ -108,7 +108,7 @@ def run(download: bool = False, **policy: Any) -> Iterator[list[Report]]:
         sys.executable,
         RunOptions(download=download),
         downloads=_downloads(download, sys.executable),
-        fetch=[TOOLKIT, COMPILER] * download,
+        fetch=[TOOLKIT, COMPILER] if download else [],
     )
     session.clear_stale_locks()
     reports: list[Report] = []

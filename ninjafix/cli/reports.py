@@ -92,13 +92,8 @@ def show_finding(finding: Finding, err: bool = False, with_fix: bool = True) -> 
 def show(report: Report, err: bool = False) -> None:
     _erase_progress()
     name = f"{report.name} {getattr(report, 'version', '')}".rstrip()
-    echo(
-        "  ".join(
-            filter(None, [name, place(report) * (place(report) != report.name), report.torch])
-        ),
-        bold=True,
-        err=err,
-    )
+    where = "" if place(report) == report.name else place(report)
+    echo("  ".join(filter(None, [name, where, report.torch])), bold=True, err=err)
     for line in report.repairs:
         paragraph(line, 2, colour="yellow", err=err)
     for finding, following in zip(report.findings, [*report.findings[1:], None]):

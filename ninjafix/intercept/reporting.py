@@ -54,10 +54,8 @@ def send_report(report: Report, machine: Machine, settings: Settings) -> None:
         is_same = torch and os.path.samefile(torch.environment, report.environment)
         if not is_same:
             other = f"{report.torch} in {report.environment}"
-            report.verified, report.unverified = (
-                [],
-                [f"it was built against another torch, {other}"],
-            )
+            report.verified = []
+            report.unverified = [f"it was built against another torch, {other}"]
     event = (os.environ.get(PROJECT, ""), replace(report, output="", files={}))
     if not send_event("report", pickle.dumps(event)):
         lines = [f"{f.code}: {f.message} {f.fix}" for f in report.findings] + report.notes
@@ -148,7 +146,8 @@ def wrapper_machine(settings: Settings, python: str | None = None) -> Machine:
         event = Progress(name, received // 10**6, size // 10**6, time.monotonic() - started, "MB")
         _send_progress(event)
 
-    fetcher, started = Fetcher(lambda: machine.python, send_message, progress), time.monotonic()
+    fetcher = Fetcher(lambda: machine.python, send_message, progress)
+    started = time.monotonic()
     started_as = tuple(json.loads(os.environ.get(STARTED_AS, "[]")))
     downloads = Downloads(fetcher.install if settings.options.download else None, started_as)
     machine: Machine = Machine(python or settings.python, settings.policy, True, downloads)

@@ -54,7 +54,8 @@ class Session:
         """
         self.machine = machine = Machine(python, policy, True, downloads)
         missing = provide_toolchain(machine, resolve_native(policy, machine), exact, fetch)
-        self.policy, self.options = policy, options
+        self.policy = policy
+        self.options = options
         self.install = install = options.install
         choices = Choices(machine, resolve_native(policy, machine), install, exact)
         self.chosen = [*choices.variables(), *target_variables(choices)]
@@ -81,7 +82,8 @@ class Session:
         self._host = choices.host
 
     def _write_wrappers(self, choices: Choices) -> None:
-        machine, toolkit = self.machine, choices.toolkit or choices.default_toolkit
+        machine = self.machine
+        toolkit = choices.toolkit or choices.default_toolkit
         interception = Interception(self.ninja)
         # On Windows, setuptools calls cl by its full path, and links need a privilege.
         if self.install and not WINDOWS:
@@ -93,10 +95,8 @@ class Session:
             interception.add_toolkits(
                 machine, toolkit, as_home=not (self.install == MAKE and is_kept)
             )
-        torch, moves = (
-            machine.torch and machine.torch.directory,
-            interception.moves if self.install else (),
-        )
+        torch = machine.torch and machine.torch.directory
+        moves = interception.moves if self.install else ()
         settings = Settings(
             self.policy,
             machine.python.executable,
@@ -127,10 +127,12 @@ class Session:
 
     def clear_stale_locks(self) -> list[str]:
         """Remove stale locks now: torch would wait on one forever, before any wrapper runs."""
-        torch, messages = self.machine.torch, []
+        torch = self.machine.torch
+        messages = []
         if not (torch and torch.lock_is_a_file):
             return []
-        caches, roots = find.torch_caches(), find.environment_roots(self.machine.python)
+        caches = find.torch_caches()
+        roots = find.environment_roots(self.machine.python)
         locks = [path for root in roots for path in find.find_files(root, "lock")]
         # A program may use its own build directory, which is usually near the current one.
         locks += find.find_files(Path(), "lock", _NEARBY_ENTRIES)

@@ -34,7 +34,8 @@ def supply_for(
     download = settings.options.download
     wanted = project.declared_requirements if was_isolated or download else []
     if download:
-        modules, paths = project.imported_modules(), machine.python.paths
+        modules = project.imported_modules()
+        paths = machine.python.paths
         absent = (m for m in modules if not any(glob.glob(f"{glob.escape(p)}/{m}*") for p in paths))
         wanted += [
             BUILD_REQUIREMENTS[m] for m in absent if m in BUILD_REQUIREMENTS and m != "distutils"

@@ -90,7 +90,9 @@ class Agreement:
 
     def policy_for(self, compile: Compile | None) -> Policy:
         """Return what a call must change to agree with the others."""
-        policy, toolkit, std = Policy(), self.toolkit, self.std
+        policy = Policy()
+        toolkit = self.toolkit
+        std = self.std
         if compile and toolkit and compile.cuda not in (None, toolkit.version):
             headers = filter(None, [toolkit.include_dir])
             policy = Policy(nvcc=toolkit.nvcc, include_dirs=tuple(headers))
@@ -138,7 +140,8 @@ class Agreement:
             source = next((p for p in paths if p.endswith(_SUFFIXES) and os.path.isfile(p)), None)
             if not source:
                 continue
-            unit, toolkit = model._replace(source=source), self.toolkit
+            unit = model._replace(source=source)
+            toolkit = self.toolkit
             cuda = old.cuda if source.endswith(".cu") else _cuda_of(unit)
             if toolkit and toolkit.version and cuda and cuda[0] != toolkit.version[0]:
                 return Policy(nvcc=toolkit.nvcc)

@@ -132,7 +132,8 @@ def refuse(argv: Sequence[str], output: str, findings: list[Finding]) -> Repaire
 
 
 def _report(job: CompilerJob, result: Result) -> Report:
-    path, verification = job.context.directory / job.output, result.attempt.verification
+    path = job.context.directory / job.output
+    verification = result.attempt.verification
     report = Report(path, UNTOUCHED, path.name, ok=result.outcome is Outcome.SUCCEEDED)
     torch = job.context.torch
     report.torch, report.environment = (torch.description, torch.environment) if torch else ("", "")
@@ -143,7 +144,8 @@ def _report(job: CompilerJob, result: Result) -> Report:
     warned = warnings(job.context, whole_extension=False)
     report.findings += [f for f in warned if not f.blocks]  # `repair_call` has judged the others
     report.removed, report.added = flags_changed(replacements(job.text, job.edits))
-    report.verified, report.unverified = verification.verified, verification.unverified
+    report.verified = verification.verified
+    report.unverified = verification.unverified
     report.state = REPAIRED if report.ok and job.edits else UNTOUCHED
     report.action = "failed" if result.outcome is Outcome.FAILED else "built"
     for each in result.attempt.failures:

@@ -37,7 +37,8 @@ def open_build(
 def describe_build(
     build: Build, state: str | None = None, graph: BuildGraph | None = None
 ) -> Report:
-    torch, graph = build.torch, graph or build.current
+    torch = build.torch
+    graph = graph or build.current
     state = status_of(build).state if state is None else state
     built = build.known and build.known.built
     return Report(
@@ -64,7 +65,8 @@ def _targets(graph: BuildGraph) -> list[str]:
 
 def read_state(build: Build, policy: Policy, request: Request) -> DirectoryState:
     """Read the facts that rules need about a build's directory. `policy` is about to be applied."""
-    graph, status = build.original, status_of(build)
+    graph = build.original
+    status = status_of(build)
     if build.repair:
         is_built = status.state == REPAIRED and policy.same_edits(build.repair.policy)
     else:
@@ -86,7 +88,8 @@ def read_state(build: Build, policy: Policy, request: Request) -> DirectoryState
     )
     if request.intercepted:
         return state  # the generator has started, so the rest cannot stop it
-    lock, same_name = build.lock.status(), ""
+    lock = build.lock.status()
+    same_name = ""
     if is_jit:
         same_name = build.conflicting_source(graph) or ", ".join(build.same_name_binaries)
     return state._replace(

@@ -34,7 +34,8 @@ def verify_build(
     plan: Plan, ready: Communicate | None = None, sealed: bool = False
 ) -> Verification:
     """With `sealed`, objects are read from the backup folder, where sealing moved them."""
-    graph, build = plan.edited, plan.build
+    graph = plan.edited
+    build = plan.build
     names = graph.products or graph.outputs
     binaries = [build.real_output(name) if sealed else build.directory / name for name in names]
     libraries = [build.directory / name for name in graph.libraries]
@@ -80,7 +81,8 @@ class ManifestJob:
 
     def _prepare(self) -> None:
         """Write the manifest, and make ninja forget the outputs that it must not reuse."""
-        change, graph = self.change, self.plan.edited
+        change = self.change
+        graph = self.plan.edited
         stale = [] if self.runs else self._stale_outputs()
         apply(change, self.plan)
         for product in graph.products:
@@ -111,9 +113,12 @@ class ManifestJob:
         return Watch(self.plan.edited, self.plan.build.torch, guards_for(self.plan).objects)
 
     def _run_ninja(self) -> Run:
-        graph, request = self.plan.edited, self.request
-        keep_going = ["-k", "0"] * request.automatic  # so that the rules see every file's errors
-        arguments, jobs = [*keep_going, *request.ninja_arguments], self.plan.context.jobs
+        graph = self.plan.edited
+        request = self.request
+        jobs = self.plan.context.jobs
+        # Keep going, so that the rules see every file's errors.
+        arguments = ["-k", "0"] if request.automatic else []
+        arguments += request.ninja_arguments
         # With -j, ninja ignores the jobserver of a make that started it.
         if request.jobs or not has_jobserver() or jobs < default_jobs():
             arguments += ["-j", str(jobs)]
@@ -137,7 +142,8 @@ class ManifestJob:
             return False
         if self._foreseen[0] != failures:
             self._foreseen = failures, self.plan.diagnosed(errors_in(failures))
-        graph, failed = self.plan.edited, {failure.output for failure in failures}
+        graph = self.plan.edited
+        failed = {failure.output for failure in failures}
         compiled = {step.output for step in self.plan.context.compile_steps}
         is_changed = [
             now.full_command != later.full_command
@@ -149,7 +155,8 @@ class ManifestJob:
 
     def seal(self) -> str:
         """Seal the verified build. Return why it was not sealed, or "" if it was."""
-        plan, repairs = self.plan, self.change.state.repairs
+        plan = self.plan
+        repairs = self.change.state.repairs
         why = why_not_sealable(plan, self.ninja, self.runs[-1].did_work)
         why = why or seal(
             self.change, plan.build.original, self.watch, self.ninja, guards_for(plan)
@@ -160,6 +167,7 @@ class ManifestJob:
         return why
 
     def mark_built(self, why_unsealed: str) -> None:
-        torch, repairs = self.plan.build.torch, self.change.state.repairs
+        torch = self.plan.build.torch
+        repairs = self.change.state.repairs
         built = Built(torch.release if torch else "", self.ninja.log_version, why_unsealed)
         repairs[-1] = repairs[-1]._replace(built=built)

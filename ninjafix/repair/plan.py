@@ -124,7 +124,8 @@ class Plan:
     @property
     def writes(self) -> dict[Path, tuple[bytes, bytes]]:
         """The files that differ from the plan, each with its current and planned content."""
-        now, wanted = self.build.current.manifest.files, self.edited.manifest.files
+        now = self.build.current.manifest.files
+        wanted = self.edited.manifest.files
         return {p: (now.get(p, b""), data) for p, data in wanted.items() if now.get(p) != data}
 
     def describe(self, report: Report, findings: Sequence[Finding] | None = None) -> Report:
@@ -197,7 +198,8 @@ def _policies(build: Build, requested: Policy, automatic: bool) -> tuple[Policy,
     repair = build.repair
     if repair is None:
         return requested, Policy()
-    user, chosen = repair.user_policy, repair.automatic_policy
+    user = repair.user_policy
+    chosen = repair.automatic_policy
     if not build.own_repair:  # another extension in the same directory
         user = user._replace(add_flag=(), remove_flag=(), include_dirs=())
     if automatic and not build.known:

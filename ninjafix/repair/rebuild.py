@@ -28,6 +28,7 @@ from ninjafix.system.text import encode
 from ninjafix.system.wrappers import real_program
 
 _MANY_TARGETS = 3
+_UNDER_INSTALL = "it was built under an install command's variables"
 _KEEP_AN_EDIT = (CMAKE, MESON, OTHER)  # as far as is known, these do not write at each start
 
 Finish = Callable[[ManifestJob, Result, Report], None]  # commits or rolls back a job's changes
@@ -63,7 +64,7 @@ def build_intercepted(build: Build, request: Request, is_install: bool) -> Repor
 
     def finish(job: ManifestJob, result: Result, report: Report) -> None:
         if result.outcome is Outcome.SUCCEEDED:
-            _keep(job, report, "it was built under an install command's variables" * is_install)
+            _keep(job, report, _UNDER_INSTALL if is_install else "")
             return
         saved = failure.save(report, ".ninja", job.plan.edited.manifest.files[report.path])
         report.notes += [f"Manifest as built: {saved}"] if saved else []
@@ -108,7 +109,8 @@ def _if_up_to_date(plan: Plan, request: Request) -> Report | None:
         ninja = Ninja(request.ninja or "ninja")
         return report if build.is_rewritten or not ninja.has_work(build.current.manifest) else None
     checked = verify_build(plan, sealed=True) if request.automatic else Verification()
-    report.verified, report.unverified = checked.verified, checked.unverified
+    report.verified = checked.verified
+    report.unverified = checked.unverified
     return report if checked.passed else None
 
 
@@ -124,8 +126,10 @@ def _build(job: ManifestJob, finish: Finish) -> Report:
     plan = job.plan
     checked = result.attempt.verification
     report = plan.describe(describe_build(plan.build, "", plan.edited), result.reported)
-    report.ok, report.output = result.outcome is Outcome.SUCCEEDED, job.runs[-1].text
-    report.verified, report.unverified = checked.verified, checked.unverified
+    report.ok = result.outcome is Outcome.SUCCEEDED
+    report.output = job.runs[-1].text
+    report.verified = checked.verified
+    report.unverified = checked.unverified
     if not report.ok:
         lines = [run.text for run in job.runs]
         if result.outcome is Outcome.UNUSABLE:
@@ -182,14 +186,16 @@ def _not_sealed(why: str, generator: str, policy: Policy) -> str:
 
 
 def _roll_back(job: ManifestJob, report: Report) -> None:
-    graph, undo = job.plan.edited, job.request.automatic and job.plan.changes_anything
+    graph = job.plan.edited
+    undo = job.request.automatic and job.plan.changes_anything
     # Objects take minutes to compile, so keep those whose commands stay in the manifest.
     job.change.roll_back(spared=() if undo else {*graph.outputs} - {*graph.products})
     report.action = "rolled back" if undo else "failed"
 
 
 def _next_steps(plan: Plan) -> Iterator[str]:
-    build, generator = plan.build, plan.edited.generator
+    build = plan.build
+    generator = plan.edited.generator
     options = plan.context.user_policy
     if build.repairs and plan.policy.edits and not (plan.changes_anything or build.known):
         yield (

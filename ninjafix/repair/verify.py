@@ -52,7 +52,8 @@ def verify(
 
 def _check_targets(context: BuildContext, paths: Sequence[Path], result: Verification) -> None:
     read = list(filter(None, map(read_binary, paths)))
-    binaries, amd = [b for b in read if b.fatbins], [b.amd_targets for b in read if b.amd_targets]
+    binaries = [b for b in read if b.fatbins]
+    amd = [b.amd_targets for b in read if b.amd_targets]
     if amd:
         _check_amd_targets(context.policy.amd_gpus, amd, result)
     if not binaries:
@@ -90,8 +91,9 @@ def _check_amd_targets(
         result.findings.append(Finding("arch-cannot-run", message, remedy))
     if not gpus:
         result.unverified.append("that your GPU runs it (name one with --gpu)")
-    if not result.findings:
-        result.verified.append(f"contains {targets}" + f", for {', '.join(gpus)}" * bool(gpus))
+        result.verified.append(f"contains {targets}")
+    elif not result.findings:
+        result.verified.append(f"contains {targets}, for {', '.join(gpus)}")
 
 
 def _check_loading(

@@ -10,7 +10,8 @@ from ninjafix.model.remedies import InstallToolchain, Remedy
 from ninjafix.toolchain import install
 from ninjafix.toolchain.choose import Toolchain, choose_toolchain
 
-TOOLKIT, COMPILER = "toolkit", "compiler"
+TOOLKIT = "toolkit"
+COMPILER = "compiler"
 
 
 def provide_toolchain(

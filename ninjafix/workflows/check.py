@@ -37,7 +37,8 @@ def check_all(paths: Paths, python: str | None, request: Request) -> Iterator[Re
     clear_caches()
     machine = Machine(python, request.policy, downloads=request.downloads)
     files = list(filter(is_package_file, paths))
-    folders, everything = [p for p in paths if p not in files], not (paths or request.packages)
+    folders = [p for p in paths if p not in files]
+    everything = not (paths or request.packages)
     if folders or everything:
         yield from each(check, manifests(folders, machine), machine, request)
     if files or request.packages or everything:

@@ -33,10 +33,8 @@ def fix(paths: Paths, python: str | None, request: Request, consent: Consent) ->
     """Repair the named paths and packages; with neither, the environment's builds and packages."""
     # While builds are only chosen, a download counts as a repair but is not started.
     downloads = Downloads(lambda remedy: False) if request.download else request.downloads
-    machine, everything = (
-        Machine(python, request.policy, downloads=downloads),
-        not (paths or request.packages),
-    )
+    machine = Machine(python, request.policy, downloads=downloads)
+    everything = not (paths or request.packages)
     has_packages = everything or request.packages
     checked = check_between_replacements(machine, request) if has_packages else []
     chosen, skipped = _triage(machine, request) if everything else ([], [])
@@ -104,11 +102,13 @@ def _with_consent(
 
 def _triage(machine: Machine, request: Request) -> tuple[list[Report], list[Report]]:
     """Split the environment's builds into those to repair and those to skip."""
-    chosen, skipped = [], []
+    chosen = []
+    skipped = []
     for report in each(check, manifests((), machine), machine, request):
         blocked = report.error or any(finding.blocks for finding in report.findings)
         wanted = report.action or request.policy.edits or any(f.repairable for f in report.findings)
-        report.action, report.ok = "", not blocked
+        report.action = ""
+        report.ok = not blocked
         if (wanted or blocked) and find.belongs_to_another_user(report.path):
             note = "Skipped: it belongs to another user. Name its path to work on it anyway."
             skipped.append(Report(report.path, report.state, report.name, notes=[note]))
