@@ -21,7 +21,7 @@ from ninjafix.failures.common import (
     edit,
 )
 from ninjafix.failures.common.switch_toolkit import other_toolkit, switch_toolkit, use_toolkit
-from ninjafix.machine.releases import RELEASES, releases_with
+from ninjafix.machine.releases import known_releases, releases_with
 from ninjafix.machine.toolkits import Toolkit
 from ninjafix.model.targets import Target, format_targets, sorted_targets
 from ninjafix.model.versions import format_version
@@ -80,7 +80,7 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
 
 def _dropped_in(facts: Facts) -> int | None:
     releases = releases_with(facts["target"].partition("_")[2])
-    is_old = releases and releases[0].first < (10,) and releases[-1] is not RELEASES[-1]
+    is_old = releases and releases[0].first < (10,) and releases[-1] != known_releases()[-1]
     return releases[-1].last[0] + 1 if is_old else None
 
 

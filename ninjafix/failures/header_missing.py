@@ -28,11 +28,11 @@ from ninjafix.failures.common.cuda_dirs import (
     toolkit_include_dirs,
 )
 from ninjafix.machine.toolkits import cuda_version_in
-from ninjafix.model.libraries import library_with_header
 from ninjafix.model.remedies import Automatic
 from ninjafix.sources.compat.catalogue import CUDA_HEADERS
 from ninjafix.sources.compat.cuda_headers import has_removed
 from ninjafix.toolchain import install
+from ninjafix.toolchain.libraries import library_with_header
 
 CODE = "header-missing"
 

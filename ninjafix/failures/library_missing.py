@@ -45,11 +45,11 @@ from ninjafix.failures.common.cuda_dirs import (
 from ninjafix.logs.signature import MASK
 from ninjafix.machine import libraries
 from ninjafix.machine.binaries import expand_origin, read_binary
-from ninjafix.model.libraries import library_linked_as
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import CondaInstall, Raw
 from ninjafix.model.targets import names_gpu_target
 from ninjafix.toolchain import install
+from ninjafix.toolchain.libraries import library_linked_as
 from ninjafix.toolchain.torch_builds import install_torch
 
 CODE = "library-missing"

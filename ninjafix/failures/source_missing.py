@@ -27,7 +27,7 @@ from ninjafix.failures.common import (
     edit,
     safe,
 )
-from ninjafix.model.libraries import library_with_header
+from ninjafix.toolchain.libraries import library_with_header
 
 CODE = "source-missing"
 

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from ninjafix.machine.settings_file import read_settings
 from ninjafix.model.errors import PolicyError
 from ninjafix.packages.distribution import canonical_name
-from ninjafix.system.cache import memoize
+from ninjafix.system.cache import data_beside, memoize
 from ninjafix.system.files import user_dir
-from ninjafix.system.text import parse_toml
 
 # What PyPI has under a package's name.
 SOURCE = "source"
@@ -83,7 +81,7 @@ class Recipe(NamedTuple):
 @memoize
 def recipes() -> list[Recipe]:
     """The user's come first. One with the name of ours replaces only the keys that it has."""
-    entries = parse_toml(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    entries = data_beside(__file__)
     ours = {canonical_name(name): Recipe(name, **entry) for name, entry in entries.items()}
     file = user_dir("config") / "recipes.toml"
     own = []

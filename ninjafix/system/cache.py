@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Callable, Sequence, TypeVar, cast
 
 from ninjafix.system.files import read_or_empty, user_dir, write_file
-from ninjafix.system.text import encode
+from ninjafix.system.text import encode, parse_toml
 from ninjafix.version import __version__
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,6 +31,12 @@ def clear_caches() -> None:
     """Forget all memoized results. Files can change between two calls of the API."""
     for cache in _caches:
         cache.cache_clear()
+
+
+@lru_cache(maxsize=None)
+def data_beside(module_file: str) -> dict[str, Any]:
+    """Return the TOML file that has the name of one of our modules."""
+    return parse_toml(Path(module_file).with_suffix(".toml").read_text("utf-8"))
 
 
 def cached_on_disk(

@@ -9,11 +9,10 @@ from typing import Sequence
 from ninjafix.machine.compilers import oldest_gcc_for
 from ninjafix.machine.libraries import glibc_version, libstdcxx_gcc
 from ninjafix.machine.machine import Machine
-from ninjafix.machine.releases import RELEASES, Release
+from ninjafix.machine.releases import Release, known_releases
 from ninjafix.model.advice import render
 from ninjafix.model.errors import NinjafixError
 from ninjafix.model.host import Argv
-from ninjafix.model.libraries import Library
 from ninjafix.model.remedies import (
     CondaInstall,
     InstallToolchain,
@@ -27,6 +26,7 @@ from ninjafix.model.remedies import (
 from ninjafix.model.versions import format_version
 from ninjafix.system.platform import WINDOWS
 from ninjafix.toolchain.choose import ToolchainRequirements
+from ninjafix.toolchain.libraries import Library
 from ninjafix.toolchain.torch_builds import install_torch
 
 # By the start of a header's or library's name: NVIDIA's wheel, and the package on conda-forge.
@@ -123,9 +123,9 @@ def _toolkit_versions(
         )
         return version != cuda, bool(driver and version > driver), nearest
 
-    if cuda and cuda > RELEASES[-1].last:
+    if cuda and cuda > known_releases()[-1].last:
         return [cuda]
-    releases = list(filter(fits, RELEASES))
+    releases = list(filter(fits, known_releases()))
     releases = [r for r in releases if r.targets >= set(map(str, capabilities))] or releases
     versions: list[tuple[int, ...]] = [
         (r.first[0], m) for r in releases for m in range(r.first[1], r.last[1] + 1)

@@ -1,6 +1,6 @@
 import pytest
 
-from ninjafix.machine.releases import RELEASES
+from ninjafix.machine.releases import known_releases
 from ninjafix.model.errors import PolicyError
 from ninjafix.model.gpus import CAPABILITIES, normalise_gpus
 from ninjafix.model.policy import Policy
@@ -57,4 +57,6 @@ def test_stored_numbers_that_are_now_refused_still_open():
 
 
 def test_the_capabilities_are_those_of_the_toolkits():
-    assert {int(name.rstrip("af")) for each in RELEASES for name in each.targets} == CAPABILITIES
+    assert {
+        int(name.rstrip("af")) for each in known_releases() for name in each.targets
+    } == CAPABILITIES
