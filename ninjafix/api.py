@@ -16,7 +16,7 @@ from ninjafix.config import load_policy
 from ninjafix.intercept.reporting import collect
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import RunOptions
-from ninjafix.machine.machine import Downloads
+from ninjafix.machine.machine import Invocation
 from ninjafix.machine.python import find_python
 from ninjafix.model.errors import NinjafixError
 from ninjafix.model.findings import Finding
@@ -59,7 +59,7 @@ def fix(
     request = Request(
         load_policy(policy), True, jobs=jobs, packages=_names(packages), download=download
     )
-    request = request._replace(downloads=_downloads(download, python), dry_run=dry_run)
+    request = request._replace(invocation=_invocation(download, python), dry_run=dry_run)
     return _listed(
         fix_all(paths, python, request, Consent()), named=bool(paths or request.packages)
     )
@@ -83,9 +83,9 @@ def revert(
     return list(revert_all(paths, python, request))
 
 
-def _downloads(allowed: bool, python: str | None) -> Downloads:
+def _invocation(allowed: bool, python: str | None) -> Invocation:
     fetcher = Fetcher(lambda: find_python(python), lambda line: None, lambda *progress: None)
-    return Downloads(fetcher.install if allowed else None)
+    return Invocation(download=fetcher.install if allowed else None)
 
 
 def _names(packages: Iterable[str]) -> tuple[str, ...]:
@@ -107,7 +107,7 @@ def run(download: bool = False, **policy: Any) -> Iterator[list[Report]]:
         load_policy(policy),
         sys.executable,
         RunOptions(download=download),
-        downloads=_downloads(download, sys.executable),
+        invocation=_invocation(download, sys.executable),
         fetch=[TOOLKIT, COMPILER] if download else [],
     )
     session.clear_stale_locks()

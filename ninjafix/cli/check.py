@@ -7,7 +7,7 @@ import click
 
 from ninjafix.cli import options, reports
 from ninjafix.cli.output import echo
-from ninjafix.machine.machine import Downloads
+from ninjafix.machine.machine import Invocation
 from ninjafix.model.advice import shell_line
 from ninjafix.model.policy import Policy
 from ninjafix.repair.request import Report, Request
@@ -31,8 +31,8 @@ def check(
     PATH is a build folder, a wheel, or a .so or .pyd file.
     """
     flags = [*(["--python", python] if python else []), *policy.as_arguments()]
-    downloads = Downloads(started_as=("fix", *flags, *paths))
-    checked = check_all(paths, python, Request(policy, packages=packages, downloads=downloads))
+    as_fix = Invocation(("fix", *flags, *paths))
+    checked = check_all(paths, python, Request(policy, packages=packages, invocation=as_fix))
     done = reports.present(checked, as_json, only_changes=True)
     if not as_json:
         _conclude(done, paths, flags)

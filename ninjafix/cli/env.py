@@ -7,7 +7,7 @@ import click
 
 from ninjafix.cli import options
 from ninjafix.cli.output import notify
-from ninjafix.cli.progress import downloads_for
+from ninjafix.cli.progress import invocation_of
 from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import RunOptions
@@ -65,7 +65,7 @@ def env(
     kind = RunOptions(PACKAGE if install else None, download, is_saved=save)
     fetch = [TOOLKIT, COMPILER] if download or install or save else []
     session = Session(
-        policy, python, kind, downloads=downloads_for(download, python, "env"), fetch=fetch
+        policy, python, kind, invocation=invocation_of(download, python, "env"), fetch=fetch
     )
     for message in session.messages + session.clear_stale_locks():
         notify(message)

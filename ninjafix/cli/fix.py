@@ -7,7 +7,7 @@ import click
 
 from ninjafix.cli import options, reports
 from ninjafix.cli.output import echo
-from ninjafix.cli.progress import downloads_for
+from ninjafix.cli.progress import invocation_of
 from ninjafix.cli.rebuild import conclude
 from ninjafix.model.errors import NinjafixError
 from ninjafix.model.policy import Policy
@@ -41,7 +41,7 @@ def fix(
     Replacing a package needs --download, or a yes on a terminal.
     """
     request = reports.with_terminal(Request(policy, automatic=True, **how))
-    request = request._replace(downloads=downloads_for(request.download, python, "fix"))
+    request = request._replace(invocation=invocation_of(request.download, python, "fix"))
     consent = Consent(
         lambda chosen: _confirm(chosen, yes), lambda plan: _may_replace(plan, request, yes)
     )

@@ -11,7 +11,7 @@ import click
 
 from ninjafix.cli.output import echo, notify
 from ninjafix.intercept.reporting import Progress
-from ninjafix.machine.machine import Downloads
+from ninjafix.machine.machine import Invocation
 from ninjafix.machine.python import find_python
 from ninjafix.system.text import printable
 from ninjafix.toolchain.fetch import Fetcher
@@ -56,11 +56,11 @@ class RunDisplay:
                 )
 
 
-def downloads_for(allowed: bool, python: str | None, command: str) -> Downloads:
-    """Return the consent for this command. Without it, findings show how to add --download."""
+def invocation_of(allowed: bool, python: str | None, command: str) -> Invocation:
+    """Where downloads are not `allowed`, findings show how to add --download."""
     fetcher = Fetcher(lambda: find_python(python), lambda line: echo(line, err=True), _download_bar)
-    started_as = tuple(dropwhile(lambda word: word != command, sys.argv))
-    return Downloads(fetcher.install if allowed else None, started_as)
+    arguments = tuple(dropwhile(lambda word: word != command, sys.argv))
+    return Invocation(arguments, fetcher.install if allowed else None)
 
 
 def _download_bar(name: str, received: int, size: int) -> None:

@@ -9,7 +9,7 @@ import click
 
 from ninjafix.cli import options
 from ninjafix.cli.output import notify
-from ninjafix.cli.progress import RunDisplay, downloads_for
+from ninjafix.cli.progress import RunDisplay, invocation_of
 from ninjafix.cli.summary import summarise
 from ninjafix.intercept.command_python import python_of
 from ninjafix.intercept.command_steps import split_at_sudo
@@ -59,12 +59,12 @@ def run(
         os.execvp(sudo[0], [*sudo, *own_command(), *ours, *inner])
     python = python or python_of(command)
     kind = options_for(command, install, download)
-    downloads = downloads_for(download, python, "run")
-    os.environ[STARTED_AS] = json.dumps(downloads.started_as)
+    invocation = invocation_of(download, python, "run")
+    os.environ[STARTED_AS] = json.dumps(invocation.arguments)
     # For a package, the setup.py hook downloads, once it knows what the project needs.
     is_needed = kind.install == MAKE or (download and not install_kind(command))
     fetch = [TOOLKIT, COMPILER] if is_needed else []
-    session = Session(policy, python, kind, downloads=downloads, fetch=fetch)
+    session = Session(policy, python, kind, invocation=invocation, fetch=fetch)
     display = RunDisplay()
     for message in session.messages + session.clear_stale_locks():
         display.message(message)

@@ -7,7 +7,7 @@ import click
 
 from ninjafix.cli import options
 from ninjafix.cli.output import echo, emit, notify
-from ninjafix.cli.progress import downloads_for
+from ninjafix.cli.progress import invocation_of
 from ninjafix.config import load_policy
 from ninjafix.machine.machine import Machine
 from ninjafix.model.advice import render
@@ -50,7 +50,7 @@ def list_(python: str | None, as_json: bool) -> None:
 def install(cuda: str | None, gcc: int | None, gpu: tuple[str, ...], python: str | None) -> None:
     """Download a toolchain. With no version given, download what this environment's torch lacks."""
     policy = load_policy({"gpu": gpu})
-    machine = Machine(python, policy, downloads=downloads_for(True, python, ""))
+    machine = Machine(python, policy, invocation=invocation_of(True, python, ""))
     wanted = [cuda_download(_cuda_versions(cuda))] if cuda else []
     if gcc:
         wanted.append(gcc_download(gcc))
@@ -59,8 +59,8 @@ def install(cuda: str | None, gcc: int | None, gpu: tuple[str, ...], python: str
             f"{machine.python.executable} has no torch", "Name a version: --cuda 12.4"
         )
     for remedy in wanted:
-        assert machine.downloads.install
-        is_new = machine.downloads.install(remedy)
+        assert machine.invocation.download
+        is_new = machine.invocation.download(remedy)
         echo(f"Installed {remedy.what}." if is_new else f"{remedy.what} is already installed.")
     if not wanted:
         for left in provide_toolchain(machine, policy, False, [TOOLKIT, COMPILER]):

@@ -15,7 +15,7 @@ from typing import Callable, NamedTuple, cast
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.settings import Settings
-from ninjafix.machine.machine import Downloads, Machine
+from ninjafix.machine.machine import Invocation, Machine
 from ninjafix.packages.project import Project
 from ninjafix.repair.request import Report
 from ninjafix.system.text import decode, encode, printable
@@ -139,7 +139,7 @@ def reports_so_far(project: str) -> list[Report]:
     return [report for folder, report in events if folder == project]
 
 
-def wrapper_machine(settings: Settings, python: str | None = None) -> Machine:
+def wrapper_machine(settings: Settings) -> Machine:
     """Return the machine as a wrapper sees it, with downloads reported to `run`."""
 
     def progress(name: str, received: int, size: int) -> None:
@@ -148,7 +148,7 @@ def wrapper_machine(settings: Settings, python: str | None = None) -> Machine:
 
     fetcher = Fetcher(lambda: machine.python, send_message, progress)
     started = time.monotonic()
-    started_as = tuple(json.loads(os.environ.get(STARTED_AS, "[]")))
-    downloads = Downloads(fetcher.install if settings.options.download else None, started_as)
-    machine: Machine = Machine(python or settings.python, settings.policy, True, downloads)
+    arguments = tuple(json.loads(os.environ.get(STARTED_AS, "[]")))
+    invocation = Invocation(arguments, fetcher.install if settings.options.download else None)
+    machine: Machine = Machine(settings.python, settings.policy, True, invocation)
     return machine

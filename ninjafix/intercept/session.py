@@ -20,7 +20,7 @@ from ninjafix.intercept.settings import RunOptions, Settings
 from ninjafix.intercept.target_variables import ARCH_LIST, target_variables
 from ninjafix.intercept.torch_placeholder import placeholder_variables
 from ninjafix.intercept.variables import Choices, absent_gpus
-from ninjafix.machine.machine import Downloads, Machine
+from ninjafix.machine.machine import Invocation, Machine
 from ninjafix.machine.msvc import Msvc
 from ninjafix.model.advice import render, shell_line
 from ninjafix.model.errors import NinjafixError
@@ -44,7 +44,7 @@ class Session:
         python: str | None,
         options: RunOptions,
         exact: bool = False,
-        downloads: Downloads | None = None,
+        invocation: Invocation = Invocation(),
         fetch: Sequence[str] = (),
     ) -> None:
         """Choose variables and write the wrappers.
@@ -52,7 +52,7 @@ class Session:
         `exact` is as for `choose_toolchain`. `fetch` names what to download now, if it is missing
         and that is allowed: "toolkit", "compiler".
         """
-        self.machine = machine = Machine(python, policy, True, downloads)
+        self.machine = machine = Machine(python, policy, True, invocation)
         missing = provide_toolchain(machine, resolve_native(policy, machine), exact, fetch)
         self.policy = policy
         self.options = options

@@ -118,9 +118,9 @@ def _prepare(
     # Downloads wait until here, where it is known that a project needs them.
     if is_other or settings.lacks_toolchain or exact:
         settings.use_real_programs()
-        downloads = wrapper_machine(settings).downloads
+        invocation = wrapper_machine(settings).invocation
         session = Session(
-            settings.policy, machine.python.executable, settings.options, exact, downloads, needed
+            settings.policy, machine.python.executable, settings.options, exact, invocation, needed
         )
         reply["variables"].update(session.environment)
         for message in session.messages:

@@ -26,11 +26,12 @@ from ninjafix.system.platform import WINDOWS
 from ninjafix.system.process import which
 
 
-class Downloads(NamedTuple):
-    """Whether a missing toolchain may be downloaded."""
+class Invocation(NamedTuple):
+    """How the user started ninjafix."""
 
-    install: Callable[[InstallToolchain], bool] | None = None  # returns False if it was there
-    started_as: Argv = ()  # the arguments of the ninjafix command, which advice may add to
+    arguments: Argv = ()  # which advice may add to
+    # None if they did not allow downloads. It returns False if the toolchain was there.
+    download: Callable[[InstallToolchain], bool] | None = None
 
 
 class Machine:
@@ -39,14 +40,14 @@ class Machine:
     def __init__(
         self,
         python: str | None = None,
-        policy: Policy | None = None,
+        policy: Policy = Policy(),
         building: bool = False,
-        downloads: Downloads | None = None,
+        invocation: Invocation = Invocation(),
     ) -> None:
-        self.downloads = downloads or Downloads()
+        self.invocation = invocation
         self._given_python = python
         self.python_was_given = bool(python)
-        self._policy = policy or Policy()
+        self._policy = policy
         self.building = building
         self._toolkits: dict[str, Toolkit] = {}
         self._compilers: dict[str, Compiler] = {}
@@ -116,8 +117,8 @@ class Machine:
             work=Work(
                 has_build=True,
                 is_underway=True,
-                arguments=self.downloads.started_as,
-                may_download=bool(self.downloads.install),
+                arguments=self.invocation.arguments,
+                may_download=bool(self.invocation.download),
             ),
         )
 

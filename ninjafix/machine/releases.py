@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ninjafix.model.versions import parse_version
-from ninjafix.system.cache import data_beside
+from ninjafix.system.cache import data_beside, memoize
 
 
 class Release(NamedTuple):
@@ -16,6 +16,7 @@ class Release(NamedTuple):
     max_gcc: int
 
 
+@memoize
 def known_releases() -> list[Release]:
     """Return them oldest first."""
     return [

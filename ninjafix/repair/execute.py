@@ -17,7 +17,7 @@ def execute(remedy: Remedy, context: BuildContext) -> BuildContext:
         return replace(context, automatic_policy=policy) if is_new else context
     if isinstance(remedy, Rebuild) and remedy.clean:
         return replace(context, clean=True)
-    install = context.machine.downloads.install
+    install = context.machine.invocation.download
     if isinstance(remedy, InstallToolchain) and install and install(remedy):
         context.machine.look_again()
         return replace(context)

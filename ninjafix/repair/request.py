@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, NamedTuple
 
-from ninjafix.machine.machine import Downloads
+from ninjafix.machine.machine import Invocation
 from ninjafix.model.errors import ManifestError, describe
 from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
@@ -20,7 +20,7 @@ class Request(NamedTuple):
     automatic: bool = False  # also apply the remedies of the rules
     force: bool = False
     download: bool = False  # the user allows use of the network
-    downloads: Downloads | None = None  # of toolchains
+    invocation: Invocation = Invocation()
     packages: tuple[str, ...] = ()  # work only on these installed distributions
     dry_run: bool = False
     everywhere: bool = False  # revert in other environments too

@@ -46,10 +46,10 @@ _PARTS = {
 
 def _download(machine: Machine, remedy: InstallToolchain, *options: str, text: str = "") -> Remedy:
     """Without consent, say how to give it. `options` are for `toolchain install`."""
-    if machine.downloads.install:
+    if machine.invocation.download:
         return remedy
     text = f"{text} ninjafix can download {remedy.what}, without root:".lstrip()
-    if options and not machine.downloads.started_as:
+    if options and not machine.invocation.arguments:
         return Manual(text, ("ninjafix", "toolchain", "install", *options))
     return Retry(text, download=True)
 

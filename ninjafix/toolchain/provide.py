@@ -21,8 +21,8 @@ def provide_toolchain(
     left = []
     for part in wanted:
         remedy = _remedy_if_missing(machine, choose_toolchain(machine, policy, exact), part, exact)
-        if isinstance(remedy, InstallToolchain) and machine.downloads.install:
-            machine.downloads.install(remedy)
+        if isinstance(remedy, InstallToolchain) and machine.invocation.download:
+            machine.invocation.download(remedy)
             machine.look_again()
         elif remedy:
             left.append(remedy)

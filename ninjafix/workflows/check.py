@@ -35,7 +35,7 @@ def scan(build: Build, request: Request) -> Report:
 def check_all(paths: Paths, python: str | None, request: Request) -> Iterator[Report]:
     """Check the named paths and packages; with neither, the environment's builds and packages."""
     clear_caches()
-    machine = Machine(python, request.policy, downloads=request.downloads)
+    machine = Machine(python, request.policy, invocation=request.invocation)
     files = list(filter(is_package_file, paths))
     folders = [p for p in paths if p not in files]
     everything = not (paths or request.packages)

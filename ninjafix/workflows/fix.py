@@ -7,7 +7,7 @@ from typing import Callable, Iterator, NamedTuple
 
 from ninjafix.builds import find
 from ninjafix.builds.build import Build
-from ninjafix.machine.machine import Downloads, Machine
+from ninjafix.machine.machine import Invocation, Machine
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.packages.source_tree import build_outputs
 from ninjafix.repair.examine_package import Environment
@@ -32,8 +32,10 @@ class Consent(NamedTuple):
 def fix(paths: Paths, python: str | None, request: Request, consent: Consent) -> Iterator[Report]:
     """Repair the named paths and packages; with neither, the environment's builds and packages."""
     # While builds are only chosen, a download counts as a repair but is not started.
-    downloads = Downloads(lambda remedy: False) if request.download else request.downloads
-    machine = Machine(python, request.policy, downloads=downloads)
+    invocation = (
+        Invocation(download=lambda remedy: False) if request.download else request.invocation
+    )
+    machine = Machine(python, request.policy, invocation=invocation)
     everything = not (paths or request.packages)
     has_packages = everything or request.packages
     checked = check_between_replacements(machine, request) if has_packages else []
@@ -48,7 +50,7 @@ def fix(paths: Paths, python: str | None, request: Request, consent: Consent) ->
     if request.dry_run:
         yield from each(_plan, found, machine, request)
     else:
-        builder = Machine(python, request.policy, True, request.downloads)
+        builder = Machine(python, request.policy, True, request.invocation)
         yield from each(rebuild, found, builder, request, paths)
     yield from (
         fix_package(machine, request, report) if agreed else report for report, agreed in packages
