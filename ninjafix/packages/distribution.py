@@ -63,7 +63,7 @@ class Distribution:
         self.root = info.parent  # the paths of its files are relative to this
 
     def __str__(self) -> str:
-        return f"{self.name} {self.version}"
+        return f"{self.name} {self.version}".rstrip()
 
     def read(self, name: str) -> str:
         return read_text(self.info / name, MAX_METADATA_BYTES)

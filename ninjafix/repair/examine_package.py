@@ -11,26 +11,46 @@ from ninjafix.failures.common.package_context import PackageContext
 from ninjafix.failures.extension_absent import RUN_ELSEWHERE
 from ninjafix.machine.installers import installers_for
 from ninjafix.machine.machine import Machine
+from ninjafix.model.errors import PackageError
 from ninjafix.model.findings import Finding
 from ninjafix.model.host import Installers
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Remedy
 from ninjafix.packages.distribution import Distribution, canonical_name, installed
 from ninjafix.packages.installer import working_installer
+from ninjafix.system.cache import clear_caches
 
 
 class Environment:
-    """The installed distributions of the user's Python."""
+    """The installed distributions of the user's Python, as they are now."""
 
     def __init__(self, machine: Machine, policy: Policy, first: Sequence[str] = ()) -> None:
+        clear_caches()  # they may describe files that have since been replaced
         self.machine = machine
         self.policy = policy
         self.packages = installed([*first, *machine.python.paths])  # `first` are more folders
 
     def find(self, name: str) -> Distribution | None:
         """Find a distribution by its own name, or else by the name of one of its modules."""
-        same = (each for each in self.packages if canonical_name(each.name) == canonical_name(name))
+        same = (each for each in self.packages if each.key == canonical_name(name))
         return next(chain(same, (each for each in self.packages if each.has_name(name))), None)
+
+    def require(self, name: str) -> Distribution:
+        """Like `find`, for a name that must be installed."""
+        package = self.find(name)
+        if package:
+            return package
+        import difflib
+
+        near = difflib.get_close_matches(name, [each.name for each in self.packages], 1)
+        tip = f"Did you mean {near[0]}?" if near else "For another environment, give --python."
+        raise PackageError(f"{name} is not installed for {self.machine.python.executable}", tip)
+
+    def select(self, names: Sequence[str] = ()) -> list[Distribution]:
+        """Return the named ones; with no names, all that have or need a torch extension."""
+        if names:
+            return list(dict.fromkeys(map(self.require, names)))
+        return [each for each in self.packages if self.context(each).is_relevant]
 
     def context(
         self, package: Distribution, remedy: Remedy | None = None, more: Sequence[Distribution] = ()

@@ -21,7 +21,6 @@ from ninjafix.packages.installer import Index
 from ninjafix.packages.origin import source_arguments
 from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.request import PackageReport, Request
-from ninjafix.system.cache import clear_caches
 from ninjafix.system.files import stamp
 from ninjafix.system.scratch import scratch_space
 from ninjafix.system.wrappers import STARTED
@@ -65,7 +64,6 @@ class Install:
         return reports
 
     def _environment(self) -> Environment:
-        clear_caches()
         policy = self.session.policy
         target = self.request.target or os.environ.get("PIP_TARGET")
         first = [os.path.abspath(target)] if target else []

@@ -10,7 +10,6 @@ from ninjafix.repair.examine import describe_build
 from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.plan import Plan
 from ninjafix.repair.request import Report, Request
-from ninjafix.system.cache import clear_caches
 from ninjafix.workflows.check_packages import check_file, check_installed, is_package_file
 from ninjafix.workflows.selection import Paths, each, manifests
 
@@ -34,7 +33,6 @@ def scan(build: Build, request: Request) -> Report:
 
 def check_all(paths: Paths, python: str | None, request: Request) -> Iterator[Report]:
     """Check the named paths and packages; with neither, the environment's builds and packages."""
-    clear_caches()
     machine = Machine(python, request.policy, invocation=request.invocation)
     files = list(filter(is_package_file, paths))
     folders = [p for p in paths if p not in files]
@@ -44,9 +42,8 @@ def check_all(paths: Paths, python: str | None, request: Request) -> Iterator[Re
     if files or request.packages or everything:
         environment = Environment(machine, request.policy)
         yield from (check_file(environment, file) for file in files)
-        yield from (
-            check_installed(environment, request.packages) if not files or request.packages else ()
-        )
+        if request.packages or everything:
+            yield from check_installed(environment, request.packages)
 
 
 def check(build: Build, request: Request) -> Report:

@@ -30,24 +30,8 @@ def is_package_file(path: StrPath) -> bool:
     return bool(name.endswith(".whl") or BINARY.search(name)) and not os.path.isdir(path)
 
 
-def selected(environment: Environment, names: Sequence[str]) -> list[Distribution]:
-    """Return the named distributions; with no names, all that have or need a torch extension."""
-    if not names:
-        return [each for each in environment.packages if environment.context(each).is_relevant]
-    found = {name: environment.find(name) for name in names}
-    for name in (name for name, each in found.items() if each is None):
-        import difflib
-
-        near = difflib.get_close_matches(name, [each.name for each in environment.packages], 1)
-        tip = f"Did you mean {near[0]}?" if near else "For another environment, give --python."
-        raise PackageError(
-            f"{name} is not installed for {environment.machine.python.executable}", tip
-        )
-    return list(dict.fromkeys(filter(None, found.values())))
-
-
 def check_installed(environment: Environment, names: Sequence[str] = ()) -> list[PackageReport]:
-    reports = [check_package(environment, package) for package in selected(environment, names)]
+    reports = [check_package(environment, package) for package in environment.select(names)]
     backups = (b for site in environment.machine.python.paths for b in backups_in(Path(site)))
     for backup in (backup for backup in backups if backup.state in (PENDING, FINISHING)):
         message = f"A command that replaces {backup.name} is running, or was interrupted."
@@ -135,6 +119,3 @@ class LooseBinary(Distribution):
         self.version = ""
         self.binaries = [path]
         self.modules = {path.name.partition(".")[0]: path.with_name(path.name.partition(".")[0])}
-
-    def __str__(self) -> str:
-        return self.name

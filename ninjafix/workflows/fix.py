@@ -17,7 +17,6 @@ from ninjafix.system.files import is_within
 from ninjafix.system.text import plural
 from ninjafix.workflows import package_plan
 from ninjafix.workflows.check import check
-from ninjafix.workflows.check_packages import selected
 from ninjafix.workflows.fix_packages import check_between_replacements, fix_package, is_replaceable
 from ninjafix.workflows.selection import Paths, each, manifests, named_manifests
 
@@ -85,11 +84,11 @@ def _with_consent(
     A package comes after those that it requires, since verifying it imports them.
     """
     required = {
-        name for each in selected(environment, request.packages) for name in each.required_names
+        name for each in environment.select(request.packages) for name in each.required_names
     }
     reports.sort(key=lambda report: canonical_name(report.name) not in required)
     broken = [report for report in reports if report.findings and environment.find(report.name)]
-    packages = {report.name: selected(environment, [report.name])[0] for report in broken}
+    packages = {report.name: environment.require(report.name) for report in broken}
     replaceable = [packages[report.name] for report in broken if is_replaceable(report)]
     plan = [package_plan.before_asking(environment, package) for package in replaceable]
     way_back = package_plan.way_back(environment, list(packages.values()))

@@ -26,12 +26,11 @@ from ninjafix.repair import failure
 from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.package_job import PackageJob, Replacement
 from ninjafix.repair.request import PLANNED, PackageReport, Report, Request
-from ninjafix.system.cache import clear_caches
 from ninjafix.system.files import is_within
 from ninjafix.system.scratch import scratch_space
 from ninjafix.system.text import encode
 from ninjafix.workflows import package_plan
-from ninjafix.workflows.check_packages import check_installed, check_package, selected, with_error
+from ninjafix.workflows.check_packages import check_installed, check_package, with_error
 from ninjafix.workflows.package_locks import locked, recover, unsettled
 
 _USE_A_VENV = "Create a virtual environment, and install the package there under `ninjafix run`."
@@ -49,7 +48,6 @@ def check_between_replacements(machine: Machine, request: Request) -> list[Packa
         reports = check_installed(Environment(machine, request.policy), request.packages)
         if request.dry_run or not any(lock_of(site).is_ours for site in unsettled(sites)):
             return reports
-        clear_caches()
 
 
 def fix_package(machine: Machine, request: Request, report: PackageReport) -> PackageReport:
@@ -57,7 +55,10 @@ def fix_package(machine: Machine, request: Request, report: PackageReport) -> Pa
     try:
         with scratch_space() as scratch:
             # Read it again: an earlier repair, or another command, may have changed it.
-            environment, package, report = _read_again(machine, request, report.name)
+            recover(machine.python.own_sites, request)
+            environment = Environment(machine, request.policy)
+            package = environment.require(report.name)
+            report = check_package(environment, package)
             if not is_replaceable(report):
                 return report
             installer = Installer(environment.installer_of(package), scratch)
@@ -69,18 +70,7 @@ def fix_package(machine: Machine, request: Request, report: PackageReport) -> Pa
                 return _plan(job, report, request)
             return carry_out(job, report, request)
     except (NinjafixError, OSError) as error:
-        refusal = package_plan.Refusal(Manual("It was not replaced."), [])
-        return with_error(_unrepaired(report, refusal), error)
-
-
-def _read_again(
-    machine: Machine, request: Request, name: str
-) -> tuple[Environment, Distribution, PackageReport]:
-    recover(machine.python.own_sites, request)
-    clear_caches()
-    environment = Environment(machine, request.policy)
-    (package,) = selected(environment, [name])
-    return environment, package, check_package(environment, package)
+        return with_error(package_plan.unrepaired(report, Manual("It was not replaced.")), error)
 
 
 def new_job(
@@ -103,10 +93,10 @@ def _plan(job: PackageJob, report: PackageReport, request: Request) -> PackageRe
         if request.download:
             found = job.first_candidate()
             if not found:
-                return _unrepaired(report, package_plan.why_none(job))
+                return package_plan.none_found(job, report)
             plan = package_plan.after_asking(job.package, *found)
     except EditConflict as conflict:
-        return _unrepaired(report, package_plan.for_edit(conflict, report))
+        return package_plan.edit_in_the_way(conflict, report)
     return replace(report, ok=True, action=PLANNED, notes=[plan])
 
 
@@ -118,7 +108,7 @@ def carry_out(
     try:
         new = job.find_replacement(limits)
         if not new:
-            return _failed(job, report, package_plan.why_none(job))
+            return _failed(job, package_plan.none_found(job, report))
         if new.wheel.version != job.package.version and new.candidate.wheel:
             request.notify(package_plan.version_change(job.package, new.wheel, new.dependencies))
         with locked(job.site, request):
@@ -134,16 +124,15 @@ def carry_out(
             if limits:
                 backup.discard()
     except EditConflict as conflict:
-        return _failed(job, report, package_plan.for_edit(conflict, report))
+        return _failed(job, package_plan.edit_in_the_way(conflict, report))
     except DownloadError as error:
         job.candidates.errors.append(error)
-        return _failed(job, report, package_plan.why_none(job))
+        return _failed(job, package_plan.none_found(job, report))
     return _replaced(job, report, new, swap)
 
 
 def _is_still_broken(job: PackageJob) -> bool:
     """The proof was of a preview. The rules can tell cheaply that it was a true one."""
-    clear_caches()
     first = [] if str(job.site) in job.machine.python.paths else [str(job.site)]
     environment = Environment(job.machine, job.environment.policy, first)
     package = environment.find(job.package.name)
@@ -151,22 +140,15 @@ def _is_still_broken(job: PackageJob) -> bool:
 
 
 def _after_another(job: PackageJob, request: Request) -> PackageReport:
-    clear_caches()
     environment = Environment(job.machine, request.policy)
-    report = check_package(environment, selected(environment, [job.package.name])[0])
+    report = check_package(environment, environment.require(job.package.name))
     if not report.ok:
         raise PackageError(f"{report.name} was changed while it was being repaired", "Try again.")
     return replace(report, notes=["Another command has replaced it meanwhile."])
 
 
-def _unrepaired(report: PackageReport, why: package_plan.Refusal) -> PackageReport:
-    findings = [f._replace(remedy=why.remedy) if f.repairable else f for f in report.findings]
-    return replace(report, ok=False, findings=findings + why.causes)
-
-
-def _failed(job: PackageJob, report: PackageReport, why: package_plan.Refusal) -> PackageReport:
+def _failed(job: PackageJob, report: PackageReport) -> PackageReport:
     log = failure.save(report, ".log", encode(job.installer.log))
-    report = _unrepaired(report, why)
     return replace(report, action="rolled back", log=log, notes=[f"{job.package} is unchanged."])
 
 

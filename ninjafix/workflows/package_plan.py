@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import NamedTuple, Sequence
+from dataclasses import replace
+from typing import Sequence
 
 from ninjafix.failures import download_failed
 from ninjafix.model.advice import render
@@ -24,11 +25,6 @@ from ninjafix.system.text import plural
 
 _API_MAY_CHANGE = "With another version, its API may change too."
 _REASONS_SHOWN = 3
-
-
-class Refusal(NamedTuple):
-    remedy: Remedy
-    causes: list[Finding]
 
 
 def before_asking(environment: Environment, package: Distribution) -> str:
@@ -90,13 +86,19 @@ def way_back(environment: Environment, packages: Sequence[Distribution]) -> str:
     return ""
 
 
-def for_edit(conflict: EditConflict, report: PackageReport) -> Refusal:
+def unrepaired(report: PackageReport, remedy: Remedy, *causes: Finding) -> PackageReport:
+    """Put `remedy` in the place of the repair that was not made."""
+    findings = [f._replace(remedy=remedy) if f.repairable else f for f in report.findings]
+    return replace(report, ok=False, findings=[*findings, *causes])
+
+
+def edit_in_the_way(conflict: EditConflict, report: PackageReport) -> PackageReport:
     text = f"{conflict} Move it elsewhere, and run this again:"
     command = ("ninjafix", "fix", "--download", "--package", report.name)
-    return Refusal(Manual(text, (*command, *report.findings[0].host.options)), [])
+    return unrepaired(report, Manual(text, (*command, *report.findings[0].host.options)))
 
 
-def why_none(job: PackageJob) -> Refusal:
+def none_found(job: PackageJob, report: PackageReport) -> PackageReport:
     package = job.package
     candidates = job.candidates
     causes = list(job.build_failure)
@@ -109,7 +111,7 @@ def why_none(job: PackageJob) -> Refusal:
     if job.build_failure and origin_of(package) is not Origin.INDEX:
         reasons = []
     advice = "Tried to replace the package." if causes else _advice(job)
-    return Refusal(Manual("\n".join([advice, *reasons])), causes)
+    return unrepaired(report, Manual("\n".join([advice, *reasons])), *causes)
 
 
 def _advice(job: PackageJob) -> str:
@@ -120,8 +122,11 @@ def _advice(job: PackageJob) -> str:
     elif job.candidates.has_origin:
         text = f"No release of {package.name} works with {job.machine.torch} here."
     else:
-        names = "UV_INDEX" if job.installer.using.uv else "PIP_INDEX_URL"
-        names += " or UV_FIND_LINKS" if job.installer.using.uv else " or PIP_FIND_LINKS"
+        names = (
+            "UV_INDEX or UV_FIND_LINKS"
+            if job.installer.using.uv
+            else "PIP_INDEX_URL or PIP_FIND_LINKS"
+        )
         text = f"No index shows that {package} came from it. If it came from another, set "
         text += f"{names} to that one, and run this again."
     if built_for:

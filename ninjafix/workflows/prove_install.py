@@ -43,9 +43,6 @@ class Checkout(Distribution):
                 top = top.parent
             self.modules[top.name] = top
 
-    def __str__(self) -> str:
-        return self.name
-
 
 def prove_wheel(environment: Environment, path: Path, builds_cuda: bool | None) -> PackageReport:
     try:

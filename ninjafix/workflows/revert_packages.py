@@ -14,7 +14,7 @@ from ninjafix.packages.backup import PARTIAL, SAVED, Backup, backups_in
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.request import PLANNED, PackageReport, Request
-from ninjafix.workflows.check_packages import selected, with_error
+from ninjafix.workflows.check_packages import with_error
 from ninjafix.workflows.package_locks import kept_note, locked, recover
 
 
@@ -47,7 +47,7 @@ def _names(machine: Machine, request: Request, backups: list[Backup]) -> set[str
     """A package may be named by one of its modules."""
     known = {backup.name for backup in backups}
     unknown = [name for name in request.packages if canonical_name(name) not in known]
-    by_module = selected(Environment(machine, request.policy), unknown) if unknown else []
+    by_module = Environment(machine, request.policy).select(unknown) if unknown else []
     return {*map(canonical_name, request.packages), *(each.key for each in by_module)}
 
 

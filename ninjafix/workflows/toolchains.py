@@ -17,7 +17,6 @@ from ninjafix.model.policy import Policy
 from ninjafix.packages.saved_settings import saved_files
 from ninjafix.repair.examine_package import Environment
 from ninjafix.system.files import read_text
-from ninjafix.workflows.check_packages import selected
 
 
 class ToolchainReport(NamedTuple):
@@ -44,7 +43,7 @@ def _possible_users(machine: Machine) -> Iterator[tuple[str, str]]:
         state = ninja_directory(manifest) / FOLDER / STATE
         if manifest.exists():
             yield str(manifest.parent), read_text(state, -1)
-    for package in selected(Environment(machine, Policy()), ()):
+    for package in Environment(machine, Policy()).select():
         binaries = filter(None, (read_binary(path, gpu_code=False) for path in package.binaries))
         yield str(package), "\n".join(rpath for binary in binaries for rpath in binary.rpaths)
     for file in saved_files(machine.python):
