@@ -24,7 +24,7 @@ from ninjafix.repair.request import PackageReport, Report, Request
 from ninjafix.system.files import StrPath, read_text
 from ninjafix.system.wrappers import EVENTS
 from ninjafix.toolchain.fetch import Fetcher
-from ninjafix.toolchain.provide import COMPILER, TOOLKIT
+from ninjafix.toolchain.provide import WHOLE_TOOLCHAIN
 from ninjafix.workflows.check import check_all, scan_all
 from ninjafix.workflows.fix import Consent
 from ninjafix.workflows.fix import fix as fix_all
@@ -108,7 +108,7 @@ def run(download: bool = False, **policy: Any) -> Iterator[list[Report]]:
         sys.executable,
         RunOptions(download=download),
         invocation=_invocation(download, sys.executable),
-        fetch=[TOOLKIT, COMPILER] if download else [],
+        fetch=WHOLE_TOOLCHAIN if download else (),
     )
     session.clear_stale_locks()
     reports: list[Report] = []
@@ -143,7 +143,9 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
 def _forget_failed_builds(entries: dict[str, Any]) -> None:
     """Let `load()` try again: torch builds each extension once per process, even if it failed."""
     loaded = read_text("/proc/self/maps", -1)
-    for name, entry in list(entries.items()) if loaded else ():
+    if not loaded:
+        return
+    for name, entry in list(entries.items()):
         if f"/{name}_v{entry.version}.so" not in loaded and entry.version:
             entries[name] = entry._replace(version=entry.version - 1, hash=None)
         elif f"/{name}.so" not in loaded and not entry.version:

@@ -18,15 +18,11 @@ from ninjafix.packages.saved_settings import save_settings, saved_files
 from ninjafix.system.platform import CMD, POWERSHELL, SH, SHELL, WINDOWS
 from ninjafix.system.shell import assignment
 from ninjafix.system.text import encode
-from ninjafix.toolchain.provide import COMPILER, TOOLKIT
+from ninjafix.toolchain.provide import WHOLE_TOOLCHAIN
 
 
 @click.command()
-@options.policy
-@options.download
-@options.fast
-@options.install
-@options.python
+@options.intercepting
 @click.option("--save", is_flag=True, help="Keep the settings in the Python environment.")
 @click.option("--forget", is_flag=True, help="Remove the saved settings.")
 @click.option(
@@ -63,7 +59,7 @@ def env(
     if save:
         restore_shell_variables(find_python(python))
     kind = RunOptions(PACKAGE if install else None, download, is_saved=save)
-    fetch = [TOOLKIT, COMPILER] if download or install or save else []
+    fetch = WHOLE_TOOLCHAIN if download or install or save else ()
     session = Session(
         policy, python, kind, invocation=invocation_of(download, python, "env"), fetch=fetch
     )

@@ -89,11 +89,11 @@ def _may_replace(plan: list[str], request: Request, yes: bool) -> bool:
     """`--yes` alone is no consent to download, so that older scripts do not start installing."""
     is_settled = yes or (request.download and request.packages)
     asks = sys.stdin and sys.stdin.isatty() and not is_settled
-    for line in plan if asks or request.download else ():
+    if not (asks or request.download):
+        return False
+    for line in plan:
         echo(line, err=True)
-    return (
-        _ask("Download and replace?").strip().lower() in ("y", "yes") if asks else request.download
-    )
+    return not asks or _ask("Download and replace?").strip().lower() in ("y", "yes")
 
 
 def _ask(question: str) -> str:

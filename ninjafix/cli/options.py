@@ -75,3 +75,6 @@ def policy(command: Command) -> Command:
     ]
     file = click.option("--policy", "policy_file", metavar="FILE", help="Read these from TOML.")
     return _all(*options, file)(with_policy)
+
+
+intercepting = _all(policy, download, fast, install, python)

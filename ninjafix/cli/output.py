@@ -36,6 +36,13 @@ def echo(
         click.echo(text + end, err=err, nl=False)
 
 
+def redraw(text: str = "") -> None:
+    """Replace the line of progress. Only a terminal has one."""
+    if sys.stderr and sys.stderr.isatty():
+        with contextlib.suppress(OSError):
+            click.echo(f"\r\x1b[K{printable(text)}", nl=False, err=True)
+
+
 def notify(message: str) -> None:
     """Print a line of ours between the output of the user's command."""
     echo(f"ninjafix: {message}", err=True)

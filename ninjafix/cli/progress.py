@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 import time
 from itertools import dropwhile
 
-import click
-
-from ninjafix.cli.output import echo, notify
+from ninjafix.cli.output import echo, notify, redraw
 from ninjafix.intercept.reporting import Progress
 from ninjafix.machine.machine import Invocation
 from ninjafix.machine.python import find_python
-from ninjafix.system.text import printable
 from ninjafix.toolchain.fetch import Fetcher
 
 _LOG_INTERVAL = 30  # seconds between two lines in a log
-_ERASE_LINE = "\r\x1b[K"
 
 
 class RunDisplay:
@@ -25,7 +20,7 @@ class RunDisplay:
 
     def __init__(self) -> None:
         self._is_terminal = bool(sys.stderr) and sys.stderr.isatty()
-        self._line = ""  # on the terminal now
+        self._line = ""  # the last one drawn
         self._logged = 0.0
         self._messages: set[str] = set()
 
@@ -48,12 +43,9 @@ class RunDisplay:
             ):
                 self._logged = time.monotonic()
                 notify(line)
-        if self._is_terminal and line != self._line:
+        if line != self._line:
             self._line = line
-            with contextlib.suppress(OSError):
-                click.echo(
-                    _ERASE_LINE + printable(line and f"ninjafix: {line}"), nl=False, err=True
-                )
+            redraw(line and f"ninjafix: {line}")
 
 
 def invocation_of(allowed: bool, python: str | None, command: str) -> Invocation:
@@ -64,8 +56,8 @@ def invocation_of(allowed: bool, python: str | None, command: str) -> Invocation
 
 
 def _download_bar(name: str, received: int, size: int) -> None:
-    if sys.stderr and sys.stderr.isatty() and size:
+    if size:
         filled = "#" * (30 * received // size)
         bar = f"{name} [{filled:<30}] {received // 10**6} of {size // 10**6} MB"
         is_done = size - received <= 2 << 20
-        click.echo(_ERASE_LINE + ("" if is_done else bar), nl=False, err=True)
+        redraw("" if is_done else bar)

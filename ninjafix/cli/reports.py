@@ -9,15 +9,12 @@ import textwrap
 from pathlib import Path
 from typing import Iterable, Sequence
 
-import click
-
-from ninjafix.cli.output import echo, emit
+from ninjafix.cli.output import echo, emit, redraw
 from ninjafix.model.findings import Finding
 from ninjafix.repair.request import PackageReport, Report, Request
 from ninjafix.system.text import plural
 
 _FLAGS_SHOWN = 8
-_ERASE_LINE = "\r\x1b[K"
 
 
 def short(path: str | Path) -> str:
@@ -40,20 +37,13 @@ def with_terminal(request: Request) -> Request:
 
     def progress(finished: int, total: int, seconds: float) -> None:
         count = f" [{finished}/{total}]" if total else ""
-        click.echo(f"{_ERASE_LINE}building{count} {seconds:.0f} s", nl=False, err=True)
+        redraw(f"building{count} {seconds:.0f} s")
 
     def notify(line: str) -> None:
-        _erase_progress()
+        redraw()
         echo(line, err=True)
 
-    return request._replace(
-        notify=notify, progress=progress if sys.stderr.isatty() else request.progress
-    )
-
-
-def _erase_progress() -> None:
-    if sys.stderr and sys.stderr.isatty():
-        click.echo(_ERASE_LINE, nl=False, err=True)
+    return request._replace(notify=notify, progress=progress)
 
 
 def paragraph(
@@ -90,7 +80,7 @@ def show_finding(finding: Finding, err: bool = False, with_fix: bool = True) -> 
 
 
 def show(report: Report, err: bool = False) -> None:
-    _erase_progress()
+    redraw()
     name = f"{report.name} {getattr(report, 'version', '')}".rstrip()
     where = "" if place(report) == report.name else place(report)
     echo("  ".join(filter(None, [name, where, report.torch])), bold=True, err=err)
@@ -114,7 +104,7 @@ def show(report: Report, err: bool = False) -> None:
 
 
 def show_error(report: Report) -> None:
-    _erase_progress()
+    redraw()
     named = str(report.path.parent) in report.error or isinstance(report, PackageReport)
     echo(f"error: {'' if named else f'{place(report)}: '}{report.error}", colour="red", err=True)
     for tip in report.notes + [finding.fix for finding in report.findings]:

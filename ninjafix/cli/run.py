@@ -23,16 +23,12 @@ from ninjafix.repair.engine import run_job
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.process import own_command
 from ninjafix.system.wrappers import STARTED_AS, restore_locale_variable
-from ninjafix.toolchain.provide import COMPILER, TOOLKIT
+from ninjafix.toolchain.provide import WHOLE_TOOLCHAIN
 from ninjafix.workflows.run import UserCommand
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@options.policy
-@options.download
-@options.fast
-@options.install
-@options.python
+@options.intercepting
 @click.option("-v", "--verbose", is_flag=True, help="Show every finding and changed flag.")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(
@@ -63,7 +59,7 @@ def run(
     os.environ[STARTED_AS] = json.dumps(invocation.arguments)
     # For a package, the setup.py hook downloads, once it knows what the project needs.
     is_needed = kind.install == MAKE or (download and not install_kind(command))
-    fetch = [TOOLKIT, COMPILER] if is_needed else []
+    fetch = WHOLE_TOOLCHAIN if is_needed else ()
     session = Session(policy, python, kind, invocation=invocation, fetch=fetch)
     display = RunDisplay()
     for message in session.messages + session.clear_stale_locks():

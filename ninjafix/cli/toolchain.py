@@ -17,7 +17,7 @@ from ninjafix.system.text import plural
 from ninjafix.toolchain import ownership
 from ninjafix.toolchain.choose import choose_toolchain
 from ninjafix.toolchain.install import cuda_download, gcc_download
-from ninjafix.toolchain.provide import COMPILER, TOOLKIT, provide_toolchain
+from ninjafix.toolchain.provide import WHOLE_TOOLCHAIN, provide_toolchain
 from ninjafix.workflows.toolchains import ToolchainReport, list_toolchains
 
 
@@ -63,7 +63,7 @@ def install(cuda: str | None, gcc: int | None, gpu: tuple[str, ...], python: str
         is_new = machine.invocation.download(remedy)
         echo(f"Installed {remedy.what}." if is_new else f"{remedy.what} is already installed.")
     if not wanted:
-        for left in provide_toolchain(machine, policy, False, [TOOLKIT, COMPILER]):
+        for left in provide_toolchain(machine, policy, False, WHOLE_TOOLCHAIN):
             raise NinjafixError(
                 "ninjafix cannot download what this torch needs",
                 str(render(left, machine.host(machine.torch))),

@@ -9,6 +9,7 @@ import pickle
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Callable, NamedTuple, cast
 
@@ -99,11 +100,15 @@ def send_message(line: str) -> None:
 
 
 def take_messages(folder: str) -> list[str]:
-    files = _oldest_first(folder, "line")
-    lines = [decode(file.read_bytes()) for file in files]
+    return list(map(decode, _take(folder, "line")))
+
+
+def _take(folder: str, kind: str) -> list[bytes]:
+    files = _oldest_first(folder, kind)
+    events = [file.read_bytes() for file in files]
     for file in files:
         file.unlink()
-    return lines
+    return events
 
 
 def _oldest_first(folder: str, kind: str) -> list[Path]:
@@ -112,14 +117,7 @@ def _oldest_first(folder: str, kind: str) -> list[Path]:
 
 def collect(folder: str) -> Events:
     """Take all events. Unpickling is safe: only this user can write to the folder."""
-
-    def read(kind: str) -> list[bytes]:
-        files = _oldest_first(folder, kind)
-        events = [file.read_bytes() for file in files]
-        for file in files:
-            file.unlink()
-        return events
-
+    read = partial(_take, folder)
     reports: list[tuple[str, Report]] = list(map(pickle.loads, read("report")))
     manifests = [Path(os.fsdecode(path)) for path in read("seen")] + [r.path for _, r in reports]
     warnings = dict.fromkeys(text.decode() for text in read("warning"))

@@ -44,7 +44,7 @@ class Session:
         python: str | None,
         options: RunOptions,
         exact: bool = False,
-        invocation: Invocation = Invocation(),
+        invocation: Invocation | None = None,
         fetch: Sequence[str] = (),
     ) -> None:
         """Choose variables and write the wrappers.

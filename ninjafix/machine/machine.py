@@ -40,14 +40,14 @@ class Machine:
     def __init__(
         self,
         python: str | None = None,
-        policy: Policy = Policy(),
+        policy: Policy | None = None,
         building: bool = False,
-        invocation: Invocation = Invocation(),
+        invocation: Invocation | None = None,
     ) -> None:
-        self.invocation = invocation
+        self.invocation = invocation or Invocation()
         self._given_python = python
         self.python_was_given = bool(python)
-        self._policy = policy
+        self._policy = policy or Policy()
         self.building = building
         self._toolkits: dict[str, Toolkit] = {}
         self._compilers: dict[str, Compiler] = {}

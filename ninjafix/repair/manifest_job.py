@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 
-from ninjafix.builds.graph import OTHER, TORCH_JIT
 from ninjafix.builds.inputs import all_inputs, fingerprints
 from ninjafix.builds.journal import Transaction
 from ninjafix.builds.ninja import FailedStep, Run, choose_ninja
@@ -24,22 +23,9 @@ from ninjafix.repair.plan import Plan
 from ninjafix.repair.request import Request
 from ninjafix.repair.sealable import guards_for, why_not_sealable
 from ninjafix.repair.verification import Verification
-from ninjafix.repair.verify import loader, verify
+from ninjafix.repair.verify import loader, verify_outputs
 from ninjafix.system.files import is_in_use, read_or_empty
-from ninjafix.system.process import Communicate
 from ninjafix.system.resources import default_jobs, has_jobserver
-
-
-def verify_build(
-    plan: Plan, ready: Communicate | None = None, sealed: bool = False
-) -> Verification:
-    """With `sealed`, objects are read from the backup folder, where sealing moved them."""
-    graph = plan.edited
-    build = plan.build
-    names = graph.products or graph.outputs
-    binaries = [build.real_output(name) if sealed else build.directory / name for name in names]
-    libraries = [build.directory / name for name in graph.libraries]
-    return verify(plan.context, binaries, libraries, graph.generator in (TORCH_JIT, OTHER), ready)
 
 
 class ManifestJob:
@@ -61,7 +47,9 @@ class ManifestJob:
             run = self._run_ninja()
             if run.status:
                 return Attempt(run.failures, Verification())
-            verification = verify_build(self.plan, ready)
+            verification = verify_outputs(
+                self.plan.context, self.plan.edited, self.plan.build.directory.joinpath, ready
+            )
         files = self.plan.edited.manifest.files if self.plan.changes_anything else {}
         if any(read_or_empty(path) != data for path, data in files.items()):
             message = "ninja regenerated the manifest while building, and the edit is gone."

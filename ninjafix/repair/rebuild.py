@@ -20,10 +20,10 @@ from ninjafix.repair import failure
 from ninjafix.repair.apply import locked_build, recover_if_interrupted
 from ninjafix.repair.engine import Outcome, Result, as_errors, run_job
 from ninjafix.repair.examine import describe_build
-from ninjafix.repair.manifest_job import ManifestJob, verify_build
+from ninjafix.repair.manifest_job import ManifestJob
 from ninjafix.repair.plan import Plan
 from ninjafix.repair.request import Report, Request
-from ninjafix.repair.verification import Verification
+from ninjafix.repair.verify import verify_outputs
 from ninjafix.system.text import encode
 from ninjafix.system.wrappers import real_program
 
@@ -108,7 +108,9 @@ def _if_up_to_date(plan: Plan, request: Request) -> Report | None:
         # The generator loads the binary next, so confirm with ninja that it has no work.
         ninja = Ninja(request.ninja or "ninja")
         return report if build.is_rewritten or not ninja.has_work(build.current.manifest) else None
-    checked = verify_build(plan, sealed=True) if request.automatic else Verification()
+    if not request.automatic:
+        return report
+    checked = verify_outputs(plan.context, plan.edited, build.real_output)
     report.verified = checked.verified
     report.unverified = checked.unverified
     return report if checked.passed else None

@@ -8,7 +8,6 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ninjafix.builds.graph import OTHER, TORCH_JIT
 from ninjafix.builds.ninja import Ninja
 from ninjafix.command.words import apply_edits
 from ninjafix.edit.editor import Editor
@@ -17,7 +16,7 @@ from ninjafix.manifest.syntax import escape, escape_path
 from ninjafix.model.policy import Policy
 from ninjafix.model.targets import format_capability
 from ninjafix.repair.plan import Plan
-from ninjafix.repair.verify import verify
+from ninjafix.repair.verify import verify_outputs
 from ninjafix.system.files import TEMPORARY_SUFFIX
 from ninjafix.system.text import encode
 
@@ -100,10 +99,6 @@ def _verifies(plan: Plan, moves: dict[str, str]) -> bool:
     named = tuple(format_capability(target.capability) for target in context.user_policy.targets)
     if named and not context.gpus:
         context = replace(context, requested=Policy(gpu=named))
-    binaries, libraries = (
-        [graph.directory / moves.get(name, name) for name in names]
-        for names in (graph.products or graph.outputs, graph.libraries)
-    )
-    return verify(
-        context.original, binaries, libraries, graph.generator in (TORCH_JIT, OTHER)
+    return verify_outputs(
+        context.original, graph, lambda name: graph.directory / moves.get(name, name)
     ).passed

@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 from pathlib import Path
-from typing import ContextManager, Sequence
+from typing import Callable, ContextManager, Sequence
 
+from ninjafix.builds.graph import OTHER, TORCH_JIT, BuildGraph
 from ninjafix.failures.common.build_context import BuildContext
 from ninjafix.machine.binaries import defined_symbols, read_binary
 from ninjafix.model.findings import Finding
@@ -16,8 +17,6 @@ from ninjafix.repair.prove_gpu_code import prove_gpu_code
 from ninjafix.repair.prove_import import Task, importer, prove_import
 from ninjafix.repair.verification import Verification
 from ninjafix.system.process import Communicate
-
-__all__ = ["Verification", "loader", "verify"]
 
 _REBUILD_FOR_DRIVER = Manual("Build machine code for that GPU with --arch, or update the driver.")
 
@@ -48,6 +47,18 @@ def verify(
         with contextlib.nullcontext(ready) if ready else loader(context) as ask:
             _check_loading(context, ask, libraries, must_load, result)
     return result
+
+
+def verify_outputs(
+    context: BuildContext,
+    graph: BuildGraph,
+    place_of: Callable[[str], Path],
+    ready: Communicate | None = None,
+) -> Verification:
+    """Verify what a manifest builds. `place_of` says where each output really is."""
+    binaries = list(map(place_of, graph.products or graph.outputs))
+    libraries = list(map(place_of, graph.libraries))
+    return verify(context, binaries, libraries, graph.generator in (TORCH_JIT, OTHER), ready)
 
 
 def _check_targets(context: BuildContext, paths: Sequence[Path], result: Verification) -> None:

@@ -12,6 +12,7 @@ from ninjafix.toolchain.choose import Toolchain, choose_toolchain
 
 TOOLKIT = "toolkit"
 COMPILER = "compiler"
+WHOLE_TOOLCHAIN = (TOOLKIT, COMPILER)
 
 
 def provide_toolchain(

@@ -49,6 +49,10 @@ class _AfterImport:
         return spec
 
 
+def _after_import(names: "Any", patch: "Callable[[Any], None]") -> None:
+    sys.meta_path.insert(0, _AfterImport(names, patch))
+
+
 def _patch_pip(module: "Any") -> None:
     """pip has no option to turn isolation off for one package only."""
     cls = getattr(module, "SourceDistribution", None)
@@ -280,18 +284,16 @@ def _prepare_build(project: str) -> None:
         answer["rebuild_before"] = __import__("time").time()
     elif answer["assumes_gpu"]:
         answer["variables"]["FORCE_CUDA"] = os.environ.get("FORCE_CUDA", "1")
-        sys.meta_path.insert(0, _AfterImport(["torch"], _pretend_some_gpu))
+        _after_import(["torch"], _pretend_some_gpu)
     moment = answer["rebuild_before"]
-    sys.meta_path.insert(0, _AfterImport(_BUILD_EXT, lambda m: _rebuild_older_outputs(m, moment)))
+    _after_import(_BUILD_EXT, lambda m: _rebuild_older_outputs(m, moment))
     _record_in_wheels(project)
     os.environ.update(answer["variables"])
     sys.path[:] = answer["first"] + sys.path + answer["last"]
     if any(os.path.isdir(os.path.join(path, "_distutils_hack")) for path in answer["first"]):
         __import__("_distutils_hack").add_shim()  # what the .pth file of a supplied setuptools does
     if answer["gpus"]:
-        sys.meta_path.insert(
-            0, _AfterImport(["torch"], lambda torch: _pretend(torch, answer["gpus"]))
-        )
+        _after_import(["torch"], lambda torch: _pretend(torch, answer["gpus"]))
     if answer["arguments"]:
         _add_arguments(answer["arguments"])
 
@@ -319,11 +321,11 @@ def _main() -> None:
         ours = [folder for folder in folders if folder.startswith(_FOLDER)]
         os.environ["PATH"] = os.pathsep.join(ours + [each for each in folders if each not in ours])
         if os.path.exists(_HELPER):
-            sys.meta_path.insert(0, _AfterImport(_PIP_MODULES, _patch_pip))
+            _after_import(_PIP_MODULES, _patch_pip)
             if "NINJAFIX_FORCE_BUILD" in os.environ:
-                sys.meta_path.insert(0, _AfterImport([_PIP_UNINSTALL], _forbid_uninstall))
+                _after_import([_PIP_UNINSTALL], _forbid_uninstall)
             else:
-                sys.meta_path.insert(0, _AfterImport([_PIP_INSTALL], _hold_torch))
+                _after_import([_PIP_INSTALL], _hold_torch)
             if _project():
                 _prepare_build(_project())
     finally:
