@@ -14,9 +14,9 @@ from ninjafix.builds.compiled import Ledger, object_of
 from ninjafix.edit.paths import path_mover
 from ninjafix.intercept.cmake import correct_install_scripts
 from ninjafix.intercept.install_kind import MAKE
-from ninjafix.intercept.interception import COMPILER_DIR
 from ninjafix.intercept.reporting import send_report, wrapper_machine
-from ninjafix.intercept.settings import Settings
+from ninjafix.intercept.settings import WrapperSettings
+from ninjafix.intercept.wrapper_folder import COMPILER_DIR
 from ninjafix.machine.machine import Machine
 from ninjafix.model.policy import Policy
 from ninjafix.repair.agreement import Agreement
@@ -31,7 +31,7 @@ def run_compiler(folder: str, argv: list[str]) -> int | None:
     """Return the exit status, or None for a query or for input from stdin."""
     if "-" in argv:
         return None
-    settings = Settings.load(folder)
+    settings = WrapperSettings.load(folder)
     settings.use_real_programs()
     if settings.moves:
         words = [word for each in argv for word in _inlined(each, folder)]
@@ -62,7 +62,7 @@ def run_compiler(folder: str, argv: list[str]) -> int | None:
 class _Calls(NamedTuple):
     ledger: Ledger
     machine: Machine
-    settings: Settings
+    settings: WrapperSettings
     policy: Policy
 
     def run(self, argv: Sequence[str], agreed: Policy) -> Repaired | None:

@@ -11,7 +11,7 @@ from ninjafix.builds.graph import CMAKE, MESON
 from ninjafix.builds.inputs import all_inputs
 from ninjafix.edit.editor import Editor
 from ninjafix.intercept.reporting import progress_sender, send_message, send_report, wrapper_machine
-from ninjafix.intercept.settings import Settings
+from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.manifest.splice import splice
 from ninjafix.model.policy import Policy
 from ninjafix.repair.examine import open_build
@@ -28,7 +28,7 @@ def run_ninja(
 
     The build need not be checked again while those files are unchanged and ninja has no work.
     """
-    settings = Settings.load(folder)
+    settings = WrapperSettings.load(folder)
     machine = wrapper_machine(settings)
     passed_on = [word for flag in ("-k", "-l") if flag in options for word in (flag, options[flag])]
     if "-v" in options:
@@ -73,7 +73,7 @@ def run_ninja(
     return 0, [str(graph.log_dir / ".ninja_log"), *{path for paths in inputs for path in paths}]
 
 
-def _without_wrapper_paths(build: Build, settings: Settings) -> Build:
+def _without_wrapper_paths(build: Build, settings: WrapperSettings) -> Build:
     """Replace the paths of our wrappers in the manifest, so that no binary depends on them."""
     if not settings.moves:
         return build

@@ -15,7 +15,7 @@ from typing import Callable, NamedTuple, cast
 
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.install_kind import PACKAGE
-from ninjafix.intercept.settings import Settings
+from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.machine.machine import Invocation, Machine
 from ninjafix.packages.project import Project
 from ninjafix.repair.request import Report
@@ -49,7 +49,7 @@ class Progress(NamedTuple):
     unit: str = "files"
 
 
-def send_report(report: Report, machine: Machine, settings: Settings) -> None:
+def send_report(report: Report, machine: Machine, settings: WrapperSettings) -> None:
     torch = machine.torch
     if settings.options.install == PACKAGE and report.verified and report.environment:
         is_same = torch and os.path.samefile(torch.environment, report.environment)
@@ -137,7 +137,7 @@ def reports_so_far(project: str) -> list[Report]:
     return [report for folder, report in events if folder == project]
 
 
-def wrapper_machine(settings: Settings) -> Machine:
+def wrapper_machine(settings: WrapperSettings) -> Machine:
     """Return the machine as a wrapper sees it, with downloads reported to `run`."""
 
     def progress(name: str, received: int, size: int) -> None:

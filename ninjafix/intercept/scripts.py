@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Mapping, Sequence
 
-from ninjafix.intercept.settings import FILE, Settings
+from ninjafix.intercept.settings import FILE, WrapperSettings
 from ninjafix.model.errors import NinjafixError
 from ninjafix.system.files import make_dirs, stamp, user_dir
 from ninjafix.system.platform import WINDOWS
@@ -26,7 +26,7 @@ _UNMAPPED = 65534  # how root's directories look from inside Apptainer and other
 
 
 def write_wrappers(
-    settings: Settings, programs: Mapping[str, str], links: Mapping[str, str]
+    settings: WrapperSettings, programs: Mapping[str, str], links: Mapping[str, str]
 ) -> Path:
     """Write `programs` as scripts and `links` as symbolic links, and return their folder.
 

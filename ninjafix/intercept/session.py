@@ -14,12 +14,12 @@ from ninjafix.builds.lock import STALE, UNKNOWN, Lock
 from ninjafix.builds.ninja import choose_ninja
 from ninjafix.failures import torch_cannot_run
 from ninjafix.intercept.install_kind import MAKE, PACKAGE
-from ninjafix.intercept.interception import Interception
 from ninjafix.intercept.reporting import Events
-from ninjafix.intercept.settings import RunOptions, Settings
+from ninjafix.intercept.settings import RunOptions, WrapperSettings
 from ninjafix.intercept.target_variables import ARCH_LIST, target_variables
 from ninjafix.intercept.torch_placeholder import placeholder_variables
-from ninjafix.intercept.variables import Choices, absent_gpus
+from ninjafix.intercept.variables import VariableChooser, absent_gpus
+from ninjafix.intercept.wrapper_folder import WrapperFolder
 from ninjafix.machine.machine import Invocation, Machine
 from ninjafix.machine.msvc import Msvc
 from ninjafix.model.advice import render, shell_line
@@ -57,8 +57,8 @@ class Session:
         self.policy = policy
         self.options = options
         self.install = install = options.install
-        choices = Choices(machine, resolve_native(policy, machine), install, exact)
-        self.chosen = [*choices.variables(), *target_variables(choices)]
+        chooser = VariableChooser(machine, resolve_native(policy, machine), install, exact)
+        self.chosen = [*chooser.variables(), *target_variables(chooser)]
         self.messages = [str(variable) for variable in self.chosen if variable.why]
         if install == PACKAGE and absent_gpus(machine, policy):
             self.messages.append(f"setup.py is told that it has {', '.join(map(str, policy.gpus))}")
@@ -75,44 +75,42 @@ class Session:
         if not self.path_has_ninja:
             self.messages.append(f"ninja is {self.ninja} (there is none on PATH)")
 
-        self._write_wrappers(choices)
+        self._write_wrappers(chooser)
         # The compiler's own folder must come first, even if it is later on PATH already.
-        own = os.path.dirname(choices.host.path) if choices.host else ""
+        own = os.path.dirname(chooser.host.path) if chooser.host else ""
         self.path += [d for d in compiler_dirs if d and (d == own or d not in os.get_exec_path())]
-        self._host = choices.host
+        self._host = chooser.host
 
-    def _write_wrappers(self, choices: Choices) -> None:
+    def _write_wrappers(self, chooser: VariableChooser) -> None:
         machine = self.machine
-        toolkit = choices.toolkit or choices.default_toolkit
-        interception = Interception(self.ninja)
+        toolkit = chooser.toolkit or chooser.default_toolkit
+        wrappers = WrapperFolder(self.ninja)
         # On Windows, setuptools calls cl by its full path, and links need a privilege.
         if self.install and not WINDOWS:
-            interception.add_compilers(machine, self.variables)
+            wrappers.add_compilers(machine, self.variables)
             if toolkit and machine.torch:
-                interception.add_wheel_libraries(toolkit, machine.torch)
+                wrappers.add_wheel_libraries(toolkit, machine.torch)
             # Under make, its shell wrapper catches nvcc, so a complete CUDA_HOME can stay.
-            is_kept = "CUDA_HOME" not in self.variables and os.path.isdir(f"{choices.home}/lib64")
-            interception.add_toolkits(
-                machine, toolkit, as_home=not (self.install == MAKE and is_kept)
-            )
+            is_kept = "CUDA_HOME" not in self.variables and os.path.isdir(f"{chooser.home}/lib64")
+            wrappers.add_toolkits(machine, toolkit, as_home=not (self.install == MAKE and is_kept))
         torch = machine.torch and machine.torch.directory
-        moves = interception.moves if self.install else ()
-        settings = Settings(
+        moves = wrappers.moves if self.install else ()
+        settings = WrapperSettings(
             self.policy,
             machine.python.executable,
             torch or None,
             self.options,
             moves,
-            not (choices.toolkit and choices.host),
+            not (chooser.toolkit and chooser.host),
         )
-        self.folder, self.path, named = interception.write(settings)
+        self.folder, self.path, named = wrappers.write(settings)
         self.moves = [(f"{self.folder}/{ours}", real) for ours, real in moves]
         if toolkit and "CUDA_HOME" in named and "CUDA_HOME" not in self.variables:
             self.messages.append(
                 f"CUDA_HOME is a folder of links to {toolkit.root}, to repair nvcc calls"
             )
-        if choices.host and not (WINDOWS or real_program("g++") or real_program("gcc")):
-            self.path.append(os.path.dirname(choices.host.path))  # for nvcc and Makefiles
+        if chooser.host and not (WINDOWS or real_program("g++") or real_program("gcc")):
+            self.path.append(os.path.dirname(chooser.host.path))  # for nvcc and Makefiles
         if self.install == PACKAGE and machine.torch:
             named.update(placeholder_variables(self.folder, machine.torch))
         self.variables.update(named)

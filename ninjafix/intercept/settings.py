@@ -23,7 +23,7 @@ class RunOptions(NamedTuple):
     uv: str | None = None  # the program, if that is the installer
 
 
-class Settings(NamedTuple):
+class WrapperSettings(NamedTuple):
     policy: Policy
     python: str
     torch: str | None  # its directory
@@ -36,7 +36,7 @@ class Settings(NamedTuple):
         return json.dumps({**self._asdict(), "policy": self.policy.as_json(), "options": options})
 
     @classmethod
-    def load(cls, folder: str) -> Settings:
+    def load(cls, folder: str) -> WrapperSettings:
         stored = cls(**json.loads(Path(folder, FILE).read_bytes()))
         moves = tuple((f"{folder}/{ours}", real) for ours, real in stored.moves)
         policy = Policy.from_json(cast(Any, stored.policy))

@@ -11,7 +11,7 @@ from typing import Any
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.reporting import reports_so_far, send_message, send_project, wrapper_machine
 from ninjafix.intercept.session import Session
-from ninjafix.intercept.settings import Settings
+from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.intercept.supply import supplied_in, supply_for
 from ninjafix.intercept.target_variables import ARCH_LIST, for_setup_py
 from ninjafix.intercept.torch_pin import torch_constraint
@@ -46,11 +46,11 @@ def answer(folder: str, question: str, *details: str) -> object:
         send_message(f"{name}: the build with its GPU half has failed. Trying without it.")
         return send_event("fallback", os.fsencode(details[0]))
     if question == "record":
-        return _record(Settings.load(folder), *details)
+        return _record(WrapperSettings.load(folder), *details)
     return _preparation(folder, Project(Path(details[0])), *details[1:])
 
 
-def _record(settings: Settings, project: str, torch_dir: str, *names: str) -> list[str]:
+def _record(settings: WrapperSettings, project: str, torch_dir: str, *names: str) -> list[str]:
     """Return the name and text of a wheel's build record. `names` are the variables it read."""
     torch = Torch(torch_dir or settings.torch or "")
     reports = reports_so_far(project)
@@ -74,7 +74,9 @@ def _preparation(
     with_wrappers = dict(os.environ)
     try:
         wants_cuda = not project.has_cuda_turned_off(arguments)
-        _prepare(Settings.load(folder), project, python, bool(was_isolated), wants_cuda, reply)
+        _prepare(
+            WrapperSettings.load(folder), project, python, bool(was_isolated), wants_cuda, reply
+        )
     except (NinjafixError, OSError) as error:
         send_message(f"{project.name}: {describe(error)}")
     reply["variables"] = {n: v for n, v in reply["variables"].items() if with_wrappers.get(n) != v}
@@ -82,7 +84,7 @@ def _preparation(
 
 
 def _prepare(
-    settings: Settings,
+    settings: WrapperSettings,
     project: Project,
     python: str,
     was_isolated: bool,

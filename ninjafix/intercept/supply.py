@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 
 from ninjafix.intercept.reporting import send_message
-from ninjafix.intercept.settings import RunOptions, Settings
+from ninjafix.intercept.settings import RunOptions, WrapperSettings
 from ninjafix.machine.installers import installers_for
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
@@ -25,7 +25,7 @@ from ninjafix.system.wrappers import EVENTS, SUPPLIED
 
 
 def supply_for(
-    settings: Settings, project: Project, machine: Machine, was_isolated: bool
+    settings: WrapperSettings, project: Project, machine: Machine, was_isolated: bool
 ) -> list[str]:
     """Install the missing build requirements into a temporary folder, and return that folder.
 

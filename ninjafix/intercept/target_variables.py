@@ -7,7 +7,7 @@ import re
 from typing import Iterable, Iterator, Mapping
 
 from ninjafix.failures.kernels.target_moves import CHOSEN_FOR_CMAKE
-from ninjafix.intercept.variables import Choices, Variable, unless_set
+from ninjafix.intercept.variables import Variable, VariableChooser, unless_set
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.torch import Torch
 from ninjafix.model.errors import PolicyError
@@ -27,21 +27,21 @@ ARCH_LIST = "TORCH_CUDA_ARCH_LIST"
 _GIVEN = "for the GPUs given"
 
 
-def target_variables(choices: Choices) -> Iterator[Variable]:
-    policy = choices.policy
-    if choices.torch and choices.torch.cuda:
-        yield from _for_torch(choices, choices.torch)
+def target_variables(chooser: VariableChooser) -> Iterator[Variable]:
+    policy = chooser.policy
+    if chooser.torch and chooser.torch.cuda:
+        yield from _for_torch(chooser, chooser.torch)
     amd = [*filter(is_amd, policy.arch)] or policy.amd_gpus
     if amd:
         yield from unless_set("PYTORCH_ROCM_ARCH", ";".join(amd), _GIVEN)
     named = named_targets(policy)
     for recipe in recipes():
         if recipe.jit:  # the command may be about to install it
-            why = _GIVEN if recipe.is_installed(choices.machine.python.paths) else ""
+            why = _GIVEN if recipe.is_installed(chooser.machine.python.paths) else ""
             yield from _for_recipe(recipe, named, why)
-    for_cmake = ";".join(t.name for t in named if choices.toolkit and choices.toolkit.accepts(t))
+    for_cmake = ";".join(t.name for t in named if chooser.toolkit and chooser.toolkit.accepts(t))
     if for_cmake and not os.environ.get("CUDAARCHS"):
-        yield Variable("CUDAARCHS", for_cmake, _GIVEN if choices.install else "")
+        yield Variable("CUDAARCHS", for_cmake, _GIVEN if chooser.install else "")
         yield Variable(CHOSEN_FOR_CMAKE, for_cmake, "")
 
 
@@ -67,22 +67,22 @@ def _for_recipe(recipe: Recipe, wanted: Iterable[Target], why: str) -> Iterator[
         yield Variable(recipe.target_variable, example.strip("089.a").join(names), why)
 
 
-def _for_torch(choices: Choices, torch: Torch) -> Iterator[Variable]:
+def _for_torch(chooser: VariableChooser, torch: Torch) -> Iterator[Variable]:
     given = os.environ.get(ARCH_LIST, "")
-    why = _why_torch_raises(given, torch, choices.machine)
+    why = _why_torch_raises(given, torch, chooser.machine)
     corrected = _corrected(given, torch) if why else ""
     if corrected:
         yield Variable(ARCH_LIST, corrected, f"{why}; this is the same list in its syntax")
         return
-    if not why and choices.install and choices.policy.gpus and not given:
+    if not why and chooser.install and chooser.policy.gpus and not given:
         why = _GIVEN
-    chosen = choices.toolchain.targets_for_torch(torch) if why else ()
+    chosen = chooser.toolchain.targets_for_torch(torch) if why else ()
     if not chosen:
         return
-    if not (choices.policy.targets or choices.requirements.gpus):
+    if not (chooser.policy.targets or chooser.requirements.gpus):
         why += "; these are torch's targets; use --gpu to build only yours"
     value = ";".join(format_capability(target.capability) for target in chosen)
-    if not choices.policy.no_ptx:
+    if not chooser.policy.no_ptx:
         value += "+PTX"
     yield Variable(ARCH_LIST, value, why)
     # In the commands, the rules could not tell these targets from the author's own.

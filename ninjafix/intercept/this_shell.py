@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from ninjafix.intercept.settings import FILE, Settings
+from ninjafix.intercept.settings import FILE, WrapperSettings
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
 from ninjafix.machine.toolkits import torch_cuda_home
@@ -44,7 +44,7 @@ def restore_shell_variables(python: Python) -> None:
     programs.append(os.path.join(os.environ.get("CUDA_HOME", ""), "bin", "nvcc"))
     for wrapper in filter(is_wrapper, programs):
         folder = next(folder for folder in Path(wrapper).parents if (folder / FILE).exists())
-        Settings.load(str(folder)).use_real_programs()
+        WrapperSettings.load(str(folder)).use_real_programs()
 
 
 def build_variables() -> dict[str, str]:

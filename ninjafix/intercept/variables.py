@@ -30,7 +30,7 @@ class Variable(NamedTuple):
         return f"{self.name}={quote(self.value)} ({self.why})"
 
 
-class Choices:
+class VariableChooser:
     """For an install, all useful variables are set. Otherwise only those torch fails without."""
 
     def __init__(self, machine: Machine, policy: Policy, install: str | None, exact: bool) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.scripts import write_wrappers
-from ninjafix.intercept.settings import Settings
+from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.machine.libraries import library_in
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.toolkits import Toolkit
@@ -34,7 +34,7 @@ _BUILD_TOOLS = ("c++", "g++", "cc", "gcc", "clang", "clang++", "cmake")
 _CUDA_TOOL = re.compile(r"nv(cc|link|disasm|prune)|cu(da|obj|\+\+)|ptxas|fatbin|bin2c|crt$")
 
 
-class Interception:
+class WrapperFolder:
     """The wrappers and links to create. Keys are paths inside the wrapper folder."""
 
     def __init__(self, ninja: str) -> None:
@@ -106,7 +106,7 @@ class Interception:
                 moves[path] = real
         return tuple(moves.items())
 
-    def write(self, settings: Settings) -> tuple[Path, list[str], dict[str, str]]:
+    def write(self, settings: WrapperSettings) -> tuple[Path, list[str], dict[str, str]]:
         """Create the folder. Return it, the directories for PATH, and other variables to set."""
         programs = dict(self._programs)
         links = dict(self._links)
