@@ -16,7 +16,7 @@ from ninjafix.config import load_policy
 from ninjafix.intercept.reporting import collect
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import RunOptions
-from ninjafix.machine.machine import Downloads
+from ninjafix.machine.machine import Invocation
 from ninjafix.machine.python import find_python
 from ninjafix.model.errors import NinjafixError
 from ninjafix.model.findings import Finding
@@ -24,7 +24,7 @@ from ninjafix.repair.request import PackageReport, Report, Request
 from ninjafix.system.files import StrPath, read_text
 from ninjafix.system.wrappers import EVENTS
 from ninjafix.toolchain.fetch import Fetcher
-from ninjafix.toolchain.provide import COMPILER, TOOLKIT
+from ninjafix.toolchain.provide import WHOLE_TOOLCHAIN
 from ninjafix.workflows.check import check_all, scan_all
 from ninjafix.workflows.fix import Consent
 from ninjafix.workflows.fix import fix as fix_all
@@ -59,7 +59,7 @@ def fix(
     request = Request(
         load_policy(policy), True, jobs=jobs, packages=_names(packages), download=download
     )
-    request = request._replace(downloads=_downloads(download, python), dry_run=dry_run)
+    request = request._replace(invocation=_invocation(download, python), dry_run=dry_run)
     return _listed(
         fix_all(paths, python, request, Consent()), named=bool(paths or request.packages)
     )
@@ -83,9 +83,9 @@ def revert(
     return list(revert_all(paths, python, request))
 
 
-def _downloads(allowed: bool, python: str | None) -> Downloads:
+def _invocation(allowed: bool, python: str | None) -> Invocation:
     fetcher = Fetcher(lambda: find_python(python), lambda line: None, lambda *progress: None)
-    return Downloads(fetcher.install if allowed else None)
+    return Invocation(download=fetcher.install if allowed else None)
 
 
 def _names(packages: Iterable[str]) -> tuple[str, ...]:
@@ -107,8 +107,8 @@ def run(download: bool = False, **policy: Any) -> Iterator[list[Report]]:
         load_policy(policy),
         sys.executable,
         RunOptions(download=download),
-        downloads=_downloads(download, sys.executable),
-        fetch=[TOOLKIT, COMPILER] * download,
+        invocation=_invocation(download, sys.executable),
+        fetch=WHOLE_TOOLCHAIN if download else (),
     )
     session.clear_stale_locks()
     reports: list[Report] = []
@@ -143,7 +143,9 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
 def _forget_failed_builds(entries: dict[str, Any]) -> None:
     """Let `load()` try again: torch builds each extension once per process, even if it failed."""
     loaded = read_text("/proc/self/maps", -1)
-    for name, entry in list(entries.items()) if loaded else ():
+    if not loaded:
+        return
+    for name, entry in list(entries.items()):
         if f"/{name}_v{entry.version}.so" not in loaded and entry.version:
             entries[name] = entry._replace(version=entry.version - 1, hash=None)
         elif f"/{name}.so" not in loaded and not entry.version:

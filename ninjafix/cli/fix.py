@@ -7,7 +7,7 @@ import click
 
 from ninjafix.cli import options, reports
 from ninjafix.cli.output import echo
-from ninjafix.cli.progress import downloads_for
+from ninjafix.cli.progress import invocation_of
 from ninjafix.cli.rebuild import conclude
 from ninjafix.model.errors import NinjafixError
 from ninjafix.model.policy import Policy
@@ -41,7 +41,7 @@ def fix(
     Replacing a package needs --download, or a yes on a terminal.
     """
     request = reports.with_terminal(Request(policy, automatic=True, **how))
-    request = request._replace(downloads=downloads_for(request.download, python, "fix"))
+    request = request._replace(invocation=invocation_of(request.download, python, "fix"))
     consent = Consent(
         lambda chosen: _confirm(chosen, yes), lambda plan: _may_replace(plan, request, yes)
     )
@@ -89,11 +89,11 @@ def _may_replace(plan: list[str], request: Request, yes: bool) -> bool:
     """`--yes` alone is no consent to download, so that older scripts do not start installing."""
     is_settled = yes or (request.download and request.packages)
     asks = sys.stdin and sys.stdin.isatty() and not is_settled
-    for line in plan if asks or request.download else ():
+    if not (asks or request.download):
+        return False
+    for line in plan:
         echo(line, err=True)
-    return (
-        _ask("Download and replace?").strip().lower() in ("y", "yes") if asks else request.download
-    )
+    return not asks or _ask("Download and replace?").strip().lower() in ("y", "yes")
 
 
 def _ask(question: str) -> str:

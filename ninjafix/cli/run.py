@@ -9,7 +9,7 @@ import click
 
 from ninjafix.cli import options
 from ninjafix.cli.output import notify
-from ninjafix.cli.progress import RunDisplay, downloads_for
+from ninjafix.cli.progress import RunDisplay, invocation_of
 from ninjafix.cli.summary import summarise
 from ninjafix.intercept.command_python import python_of
 from ninjafix.intercept.command_steps import split_at_sudo
@@ -23,16 +23,12 @@ from ninjafix.repair.engine import run_job
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.process import own_command
 from ninjafix.system.wrappers import STARTED_AS, restore_locale_variable
-from ninjafix.toolchain.provide import COMPILER, TOOLKIT
+from ninjafix.toolchain.provide import WHOLE_TOOLCHAIN
 from ninjafix.workflows.run import UserCommand
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@options.policy
-@options.download
-@options.fast
-@options.install
-@options.python
+@options.intercepting
 @click.option("-v", "--verbose", is_flag=True, help="Show every finding and changed flag.")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(
@@ -59,12 +55,12 @@ def run(
         os.execvp(sudo[0], [*sudo, *own_command(), *ours, *inner])
     python = python or python_of(command)
     kind = options_for(command, install, download)
-    downloads = downloads_for(download, python, "run")
-    os.environ[STARTED_AS] = json.dumps(downloads.started_as)
+    invocation = invocation_of(download, python, "run")
+    os.environ[STARTED_AS] = json.dumps(invocation.arguments)
     # For a package, the setup.py hook downloads, once it knows what the project needs.
     is_needed = kind.install == MAKE or (download and not install_kind(command))
-    fetch = [TOOLKIT, COMPILER] if is_needed else []
-    session = Session(policy, python, kind, downloads=downloads, fetch=fetch)
+    fetch = WHOLE_TOOLCHAIN if is_needed else ()
+    session = Session(policy, python, kind, invocation=invocation, fetch=fetch)
     display = RunDisplay()
     for message in session.messages + session.clear_stale_locks():
         display.message(message)

@@ -9,13 +9,14 @@ import pickle
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Callable, NamedTuple, cast
 
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.install_kind import PACKAGE
-from ninjafix.intercept.settings import Settings
-from ninjafix.machine.machine import Downloads, Machine
+from ninjafix.intercept.settings import WrapperSettings
+from ninjafix.machine.machine import Invocation, Machine
 from ninjafix.packages.project import Project
 from ninjafix.repair.request import Report
 from ninjafix.system.text import decode, encode, printable
@@ -48,16 +49,14 @@ class Progress(NamedTuple):
     unit: str = "files"
 
 
-def send_report(report: Report, machine: Machine, settings: Settings) -> None:
+def send_report(report: Report, machine: Machine, settings: WrapperSettings) -> None:
     torch = machine.torch
     if settings.options.install == PACKAGE and report.verified and report.environment:
         is_same = torch and os.path.samefile(torch.environment, report.environment)
         if not is_same:
             other = f"{report.torch} in {report.environment}"
-            report.verified, report.unverified = (
-                [],
-                [f"it was built against another torch, {other}"],
-            )
+            report.verified = []
+            report.unverified = [f"it was built against another torch, {other}"]
     event = (os.environ.get(PROJECT, ""), replace(report, output="", files={}))
     if not send_event("report", pickle.dumps(event)):
         lines = [f"{f.code}: {f.message} {f.fix}" for f in report.findings] + report.notes
@@ -101,11 +100,15 @@ def send_message(line: str) -> None:
 
 
 def take_messages(folder: str) -> list[str]:
-    files = _oldest_first(folder, "line")
-    lines = [decode(file.read_bytes()) for file in files]
+    return list(map(decode, _take(folder, "line")))
+
+
+def _take(folder: str, kind: str) -> list[bytes]:
+    files = _oldest_first(folder, kind)
+    events = [file.read_bytes() for file in files]
     for file in files:
         file.unlink()
-    return lines
+    return events
 
 
 def _oldest_first(folder: str, kind: str) -> list[Path]:
@@ -114,14 +117,7 @@ def _oldest_first(folder: str, kind: str) -> list[Path]:
 
 def collect(folder: str) -> Events:
     """Take all events. Unpickling is safe: only this user can write to the folder."""
-
-    def read(kind: str) -> list[bytes]:
-        files = _oldest_first(folder, kind)
-        events = [file.read_bytes() for file in files]
-        for file in files:
-            file.unlink()
-        return events
-
+    read = partial(_take, folder)
     reports: list[tuple[str, Report]] = list(map(pickle.loads, read("report")))
     manifests = [Path(os.fsdecode(path)) for path in read("seen")] + [r.path for _, r in reports]
     warnings = dict.fromkeys(text.decode() for text in read("warning"))
@@ -141,15 +137,16 @@ def reports_so_far(project: str) -> list[Report]:
     return [report for folder, report in events if folder == project]
 
 
-def wrapper_machine(settings: Settings, python: str | None = None) -> Machine:
+def wrapper_machine(settings: WrapperSettings) -> Machine:
     """Return the machine as a wrapper sees it, with downloads reported to `run`."""
 
     def progress(name: str, received: int, size: int) -> None:
         event = Progress(name, received // 10**6, size // 10**6, time.monotonic() - started, "MB")
         _send_progress(event)
 
-    fetcher, started = Fetcher(lambda: machine.python, send_message, progress), time.monotonic()
-    started_as = tuple(json.loads(os.environ.get(STARTED_AS, "[]")))
-    downloads = Downloads(fetcher.install if settings.options.download else None, started_as)
-    machine: Machine = Machine(python or settings.python, settings.policy, True, downloads)
+    fetcher = Fetcher(lambda: machine.python, send_message, progress)
+    started = time.monotonic()
+    arguments = tuple(json.loads(os.environ.get(STARTED_AS, "[]")))
+    invocation = Invocation(arguments, fetcher.install if settings.options.download else None)
+    machine: Machine = Machine(settings.python, settings.policy, True, invocation)
     return machine

@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 
 from ninjafix.intercept.reporting import send_message
-from ninjafix.intercept.settings import RunOptions, Settings
+from ninjafix.intercept.settings import RunOptions, WrapperSettings
 from ninjafix.machine.installers import installers_for
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
@@ -25,7 +25,7 @@ from ninjafix.system.wrappers import EVENTS, SUPPLIED
 
 
 def supply_for(
-    settings: Settings, project: Project, machine: Machine, was_isolated: bool
+    settings: WrapperSettings, project: Project, machine: Machine, was_isolated: bool
 ) -> list[str]:
     """Install the missing build requirements into a temporary folder, and return that folder.
 
@@ -34,7 +34,8 @@ def supply_for(
     download = settings.options.download
     wanted = project.declared_requirements if was_isolated or download else []
     if download:
-        modules, paths = project.imported_modules(), machine.python.paths
+        modules = project.imported_modules()
+        paths = machine.python.paths
         absent = (m for m in modules if not any(glob.glob(f"{glob.escape(p)}/{m}*") for p in paths))
         wanted += [
             BUILD_REQUIREMENTS[m] for m in absent if m in BUILD_REQUIREMENTS and m != "distutils"

@@ -24,7 +24,9 @@ _LIBRARIES = (
     r"|torch(?:_cpu|_cuda|_hip|_python)?"
 )
 # Some programs log all of stderr at that level, so the line must also speak of a failure.
-_LOGGED = re.compile(r"\bERROR\b(?![^\n]{0,80}(?i:warn))[^\n]{0,120}?(?i:fail|could not|unable)[^\r\n]{0,200}")
+_LOGGED = re.compile(
+    r"\bERROR\b(?![^\n]{0,80}(?i:warn))[^\n]{0,120}?(?i:fail|could not|unable)[^\r\n]{0,200}"
+)
 _LOCATION = re.compile(
     r"(?P<file>^(?:[A-Za-z]:[\\/]|/)[^:]{1,300}?|[^\s:'(]{1,300})"
     r"(?::(?P<line>\d+)(?::\d+)?|\((?P<row>\d+)(?:,\d+)?\)) ?: "

@@ -10,7 +10,9 @@ from ninjafix.model.remedies import InstallToolchain, Remedy
 from ninjafix.toolchain import install
 from ninjafix.toolchain.choose import Toolchain, choose_toolchain
 
-TOOLKIT, COMPILER = "toolkit", "compiler"
+TOOLKIT = "toolkit"
+COMPILER = "compiler"
+WHOLE_TOOLCHAIN = (TOOLKIT, COMPILER)
 
 
 def provide_toolchain(
@@ -20,8 +22,8 @@ def provide_toolchain(
     left = []
     for part in wanted:
         remedy = _remedy_if_missing(machine, choose_toolchain(machine, policy, exact), part, exact)
-        if isinstance(remedy, InstallToolchain) and machine.downloads.install:
-            machine.downloads.install(remedy)
+        if isinstance(remedy, InstallToolchain) and machine.invocation.download:
+            machine.invocation.download(remedy)
             machine.look_again()
         elif remedy:
             left.append(remedy)

@@ -7,7 +7,7 @@ from typing import Callable, Iterator, NamedTuple
 
 from ninjafix.builds import find
 from ninjafix.builds.build import Build
-from ninjafix.machine.machine import Downloads, Machine
+from ninjafix.machine.machine import Invocation, Machine
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.packages.source_tree import build_outputs
 from ninjafix.repair.examine_package import Environment
@@ -17,7 +17,6 @@ from ninjafix.system.files import is_within
 from ninjafix.system.text import plural
 from ninjafix.workflows import package_plan
 from ninjafix.workflows.check import check
-from ninjafix.workflows.check_packages import selected
 from ninjafix.workflows.fix_packages import check_between_replacements, fix_package, is_replaceable
 from ninjafix.workflows.selection import Paths, each, manifests, named_manifests
 
@@ -32,11 +31,11 @@ class Consent(NamedTuple):
 def fix(paths: Paths, python: str | None, request: Request, consent: Consent) -> Iterator[Report]:
     """Repair the named paths and packages; with neither, the environment's builds and packages."""
     # While builds are only chosen, a download counts as a repair but is not started.
-    downloads = Downloads(lambda remedy: False) if request.download else request.downloads
-    machine, everything = (
-        Machine(python, request.policy, downloads=downloads),
-        not (paths or request.packages),
+    invocation = (
+        Invocation(download=lambda remedy: False) if request.download else request.invocation
     )
+    machine = Machine(python, request.policy, invocation=invocation)
+    everything = not (paths or request.packages)
     has_packages = everything or request.packages
     checked = check_between_replacements(machine, request) if has_packages else []
     chosen, skipped = _triage(machine, request) if everything else ([], [])
@@ -50,7 +49,7 @@ def fix(paths: Paths, python: str | None, request: Request, consent: Consent) ->
     if request.dry_run:
         yield from each(_plan, found, machine, request)
     else:
-        builder = Machine(python, request.policy, True, request.downloads)
+        builder = Machine(python, request.policy, True, request.invocation)
         yield from each(rebuild, found, builder, request, paths)
     yield from (
         fix_package(machine, request, report) if agreed else report for report, agreed in packages
@@ -85,11 +84,11 @@ def _with_consent(
     A package comes after those that it requires, since verifying it imports them.
     """
     required = {
-        name for each in selected(environment, request.packages) for name in each.required_names
+        name for each in environment.select(request.packages) for name in each.required_names
     }
     reports.sort(key=lambda report: canonical_name(report.name) not in required)
     broken = [report for report in reports if report.findings and environment.find(report.name)]
-    packages = {report.name: selected(environment, [report.name])[0] for report in broken}
+    packages = {report.name: environment.require(report.name) for report in broken}
     replaceable = [packages[report.name] for report in broken if is_replaceable(report)]
     plan = [package_plan.before_asking(environment, package) for package in replaceable]
     way_back = package_plan.way_back(environment, list(packages.values()))
@@ -104,11 +103,13 @@ def _with_consent(
 
 def _triage(machine: Machine, request: Request) -> tuple[list[Report], list[Report]]:
     """Split the environment's builds into those to repair and those to skip."""
-    chosen, skipped = [], []
+    chosen = []
+    skipped = []
     for report in each(check, manifests((), machine), machine, request):
         blocked = report.error or any(finding.blocks for finding in report.findings)
         wanted = report.action or request.policy.edits or any(f.repairable for f in report.findings)
-        report.action, report.ok = "", not blocked
+        report.action = ""
+        report.ok = not blocked
         if (wanted or blocked) and find.belongs_to_another_user(report.path):
             note = "Skipped: it belongs to another user. Name its path to work on it anyway."
             skipped.append(Report(report.path, report.state, report.name, notes=[note]))
