@@ -53,6 +53,7 @@ FAILURE = Failure(
         "CUDA error: no kernel image is available for execution on the device",
         "CUDA error: the provided PTX was compiled with an unsupported toolchain.",
     ),
+    details=["If torch.ones(1).cuda() + 1 fails too, the problem is in torch itself."],
     messages=[
         Messages(
             "no kernel image is available",
@@ -81,17 +82,10 @@ def in_log(hit: Hit, clues: Container[str]) -> Hit:
     return hit._replace(facts={**facts, "owner": "", "checkout": ""})
 
 
-def describe(host: Host, facts: Facts) -> str:
-    note = "If torch.ones(1).cuda() + 1 fails too, the problem is in torch itself."
-    if facts["value"]:
-        note = "Its PTX is from a toolkit newer than the driver."
-    return f"{FAILURE.summary} {note}"
-
-
 def remedy(host: Host, facts: Facts) -> Remedy:
     text = "Build it again for your GPU: TORCH_CUDA_ARCH_LIST must be unset, or include it."
     if facts["value"]:
-        text = "Update the driver, or build it again with machine code for your GPU."
+        text = "Its PTX is newer than the driver. Update that, or build machine code for your GPU."
     if host.work.directory or not facts["owner"]:
         return reinstall.for_unknown(text, host)
     # Its makers may publish a wheel that fits, which `fix` would find.

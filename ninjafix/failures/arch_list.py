@@ -5,11 +5,9 @@ from __future__ import annotations
 import os
 
 from ninjafix.failures.common import (
-    Facts,
     Failure,
     Finding,
     Findings,
-    Host,
     MachineContext,
     Messages,
     Retry,
@@ -21,7 +19,7 @@ CODE = "arch-list"
 FAILURE = Failure(
     CODE,
     rank=150,
-    summary="torch could not determine which GPUs to compile for.",
+    summary="torch does not know which GPUs to compile for: it sees none, or rejects the list.",
     cure=Retry(
         "Name the GPU that the result must run on, such as 8.6, A100 or 'RTX 3090'. ninjafix then "
         "sets a TORCH_CUDA_ARCH_LIST that both torch and nvcc accept.",
@@ -45,14 +43,6 @@ FAILURE = Failure(
         Messages("Found no NVIDIA driver", needs="arch-flags"),
     ],
 )
-
-
-def describe(host: Host, facts: Facts) -> str:
-    return (
-        ""
-        if facts["value"]
-        else f"{FAILURE.summary} It saw none, as in a Docker build or on a login node."
-    )
 
 
 def in_machine(context: MachineContext) -> Findings:

@@ -32,7 +32,7 @@ FAILURE = Failure(
         "ModuleNotFoundError: No module named 'pkg_resources'",
         "error: invalid command 'bdist_wheel'",
     ),
-    details=["The missing module is {module}."],
+    details=["The missing module is {module}.", "{frame_package} imports {module}."],
     messages=[
         Messages(
             f"No module named <='><module={'|'.join(BUILD_REQUIREMENTS)}><=['.]>",
@@ -42,11 +42,6 @@ FAILURE = Failure(
         Messages("No module named <='><module=pkg_resources|distutils><='>"),
     ],
 )
-
-
-def describe(host: Host, facts: Facts) -> str:
-    importer = "" if facts["installing"] else facts["frame_package"]
-    return f"{importer} imports {facts['module']}, and does not declare that." if importer else ""
 
 
 def remedy(host: Host, facts: Facts) -> Remedy:

@@ -59,19 +59,18 @@ FAILURE = Failure(
 
 def in_build(context: BuildContext) -> Findings:
     toolkit = context.toolkit
-    errors = context.symptoms(CODE)
+    evidence = context.evidence(CODE)
     host = context.host_compiler(context.nvcc_calls[0]) if toolkit else None
-    if not (toolkit and host and (errors or _clashes(toolkit, host))):
+    if not (toolkit and host and (evidence or _clashes(toolkit, host))):
         return
     message = f"The math headers of {toolkit} conflict with those of this glibc."
-    evidence = errors[0].line if errors else ""
     include = toolkit.include_dir
     if include and not all(_is_system_dir(context, call, include) for call in context.nvcc_calls):
         # The compiler accepts the differing declarations if both are in system headers.
         flag = ("nvcc", shlex.join(["-isystem", include]))
         remedy = edit(f"Give nvcc {include} as system headers.", add_flag=(flag,))
         yield Finding(CODE, message, remedy, evidence)
-    elif errors:
+    elif evidence:
         yield Finding(CODE, message, _other_toolchain(context, toolkit, host), evidence)
 
 

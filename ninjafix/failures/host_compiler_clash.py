@@ -82,7 +82,7 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
 
 def in_build(context: BuildContext) -> Findings:
     toolkit = context.toolkit
-    errors = context.symptoms(CODE)
+    evidence = context.evidence(CODE)
     requirements = context.requirements
     host = requirements.host
     if not (toolkit and host and host.version):
@@ -92,16 +92,15 @@ def in_build(context: BuildContext) -> Findings:
     unchecked = any(
         w.endswith("-allow-unsupported-compiler") for w in context.nvcc_calls[0].arguments
     )
-    if host.kind == "msvc" and too_new(host, toolkit) and (errors or not unchecked):
+    if host.kind == "msvc" and too_new(host, toolkit) and (evidence or not unchecked):
         message = f"{host} ({host.path}) is too new for {toolkit}."
-    elif too_new(host, toolkit) and (errors or not unchecked):
+    elif too_new(host, toolkit) and (evidence or not unchecked):
         message = f"{toolkit} works with {host.kind} up to {newest}, and {host.path} is {host}."
-    elif errors:
+    elif evidence:
         message = f"{toolkit} cannot read the standard library of {host} ({host.path})."
         newest = host.version[0] - 1
     else:
         return
-    evidence = errors[0].line if errors else ""
     version = toolkit.version or ()
     older = requirements.best_host(
         toolkit, lambda h: h.kind != host.kind or h.version < host.version[:1]

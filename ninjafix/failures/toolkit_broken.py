@@ -60,18 +60,18 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
 
 def in_build(context: BuildContext) -> Findings:
     toolkit = context.toolkit
-    errors = context.symptoms(CODE)
+    evidence = context.evidence(CODE)
     if toolkit and toolkit.wrong_ptxas and not context.policy.nvcc_tool_dir:
         message = f"{toolkit} would run {toolkit.wrong_ptxas}, which belongs to another toolkit."
         tools = f"{toolkit.root}/bin"
         yield Finding(
             CODE, message, edit(f"Put {tools} first on nvcc's PATH.", nvcc_tool_dir=tools)
         )
-    elif toolkit and (toolkit.defect or errors):
+    elif toolkit and (toolkit.defect or evidence):
         cause = toolkit.defect or f"The parts of {toolkit} in {toolkit.root} do not work together"
         real = context.machine.toolkit(toolkit.real_nvcc)
         if os.path.islink(toolkit.nvcc) and real and not real.defect:
             cure = use_toolkit(real)
         else:
             cure = switch_toolkit(context, lambda other: other.root != toolkit.root)
-        yield Finding(CODE, f"{cause}.", cure, errors[0].line if errors else "")
+        yield Finding(CODE, f"{cause}.", cure, evidence)

@@ -29,6 +29,7 @@ FAILURE = Failure(
     cure=Manual("Install a CUDA build of torch that your driver supports.", DOCTOR),
     wrong="Do not install a toolkit or set CUDA_HOME: a CPU build of torch ignores them.",
     examples=("AssertionError: Torch not compiled with CUDA enabled",),
+    details=["It is {torch}."],
     messages=[
         Messages("Found no NVIDIA driver", needs="rocm", summary="This torch was built for CUDA."),
         Messages(
@@ -52,10 +53,6 @@ FAILURE = Failure(
         Missing(LIBRARY, r"lib(?:c10|torch)_cuda\.so"),
     ],
 )
-
-
-def describe(host: Host, facts: Facts) -> str:
-    return f"torch {host.torch} was built without CUDA." if host.torch.endswith("+cpu") else ""
 
 
 def remedy(host: Host, facts: Facts) -> Remedy:

@@ -6,7 +6,7 @@ import re
 from itertools import islice
 from typing import Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
-from ninjafix.logs.clues import CLUES
+from ninjafix.logs.clues import clue_signatures
 from ninjafix.logs.paste import clean, cleaned
 from ninjafix.logs.signature import END, HARMLESS, SIGNS, VAGUE, Signature
 from ninjafix.logs.templates import Match, template
@@ -95,7 +95,7 @@ class Scan:
                     claimed[match.start : match.end] = b"\1" * (match.end - match.start)
                 if code not in ("", HARMLESS) and match.anchor in window.owned:
                     self._keep(code, signature, window, match, facts)
-        for signature in CLUES:
+        for signature in clue_signatures():
             # Backwards, as the latest clue is the nearest to the failure.
             places = window.find(template(signature.template).anchor)
             if not places:

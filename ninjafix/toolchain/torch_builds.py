@@ -9,29 +9,19 @@ from ninjafix.model.host import Host
 from ninjafix.model.remedies import Manual, PipInstall, Remedy, RunAgain
 from ninjafix.model.versions import format_version, parse_version
 from ninjafix.packages.origin import TORCH_INDEX, torch_index
+from ninjafix.system.cache import data_beside
 
 
 class _Build(NamedTuple):
-    cuda: tuple[int, int]
-    oldest_gpu: int
-    newest_gpu: int
-    oldest_python: int  # its minor version
-    first_torch: tuple[int, int]
-    last_torch: tuple[int, int]
+    """An entry of torch_builds.toml."""
+
+    cuda: list[int]
+    gpus: list[int]
+    python: list[int]
+    torch: list[list[int]]
 
 
-# The builds on torch's own index, from its release notes. The most widely usable come first.
-_BUILDS = (
-    _Build((12, 6), 50, 90, 9, (2, 6), (2, 14)),
-    _Build((13, 0), 75, 129, 10, (2, 9), (9, 0)),
-    _Build((12, 8), 75, 120, 9, (2, 7), (2, 11)),
-    _Build((12, 4), 50, 90, 8, (2, 4), (2, 6)),
-    _Build((12, 1), 50, 90, 8, (2, 1), (2, 5)),
-    _Build((11, 8), 50, 90, 8, (2, 0), (2, 7)),
-    _Build((11, 7), 50, 89, 7, (1, 13), (2, 0)),
-    _Build((11, 3), 50, 89, 6, (1, 10), (1, 12)),
-)
-_FIRST_FOR_ARM = (12, 6)
+_FIRST_FOR_ARM = [12, 6]
 
 
 def lacks_cuda(host: Host) -> bool:
@@ -64,8 +54,8 @@ def install_torch(host: Host, why: str = "") -> Remedy:
     capabilities = [gpu.capability for gpu in host.gpus] or [75]
     builds = [
         build
-        for build in _BUILDS
-        if build.oldest_gpu <= min(capabilities) and max(capabilities) <= build.newest_gpu
+        for build in (_Build(**entry) for entry in data_beside(__file__)["builds"])
+        if build.gpus[0] <= min(capabilities) and max(capabilities) <= build.gpus[1]
         if not host.is_arm or build.cuda >= _FIRST_FOR_ARM
     ]
     if not builds:
@@ -73,25 +63,25 @@ def install_torch(host: Host, why: str = "") -> Remedy:
     builds = [build for build in builds if not host.driver or build.cuda[0] <= host.driver[0]]
     if not builds:
         return manual("Update the driver: it is too old for every torch that supports this GPU.")
-    oldest = min(build.oldest_python for build in builds)
-    python = parse_version(host.python) or (3, 99)
-    builds = [build for build in builds if python >= (3, build.oldest_python)]
+    oldest = format_version(min(build.python for build in builds))
+    python = list(parse_version(host.python))
+    builds = [build for build in builds if not python or python >= build.python]
     if not builds:
         return manual(
-            f"A torch for this GPU needs Python 3.{oldest} or newer: create such an environment."
+            f"A torch for this GPU needs Python {oldest} or newer: create such an environment."
         )
     return _install(host, builds, why)
 
 
 def _install(host: Host, builds: list[_Build], why: str) -> PipInstall:
-    version = parse_version(host.torch)[:2]
-    same = [build for build in builds if build.first_torch <= version <= build.last_torch]
+    version = list(parse_version(host.torch)[:2])
+    same = [build for build in builds if build.torch[0] <= version <= build.torch[1]]
     cuda = (same or builds)[0].cuda
     requirement = _pinned(host) if same else "torch"
     text = f"{why} Install a torch built for CUDA {format_version(cuda)}".lstrip()
     if host.gpus:
         text += f", for {_gpus(host)}"
-    elif cuda < (12, 8) and not host.driver:
+    elif cuda < [12, 8] and not host.driver:
         text += " (for an RTX 50 or newer, write cu130 in the address)"
     if host.torch and requirement == "torch":
         text += ". That is another version, so extensions must then be rebuilt"

@@ -7,7 +7,7 @@ import pytest
 from ninjafix.failures.common.catalogue import catalogue
 from ninjafix.failures.common.page import page
 from ninjafix.failures.common.recognise import signatures
-from ninjafix.logs.clues import CLUES
+from ninjafix.logs.clues import clue_signatures
 from ninjafix.logs.missing import WHAT
 from ninjafix.logs.signature import HARMLESS, SIGNS
 from ninjafix.logs.templates import template
@@ -104,12 +104,12 @@ def test_every_missing_standard_header_is_named():
 
 def test_signatures_are_well_formed():
     known = {*catalogue(), *SIGNS, HARMLESS, *WHAT}
-    clues = {clue.code for clue in CLUES}
+    clues = {clue.code for clue in clue_signatures()}
     for signature in signatures():
         assert signature.code in known
         assert signature.needs in {"", *clues, *known}
         assert set(signature.unless) <= known | clues
-    for signature in [*signatures(), *CLUES]:
+    for signature in [*signatures(), *clue_signatures()]:
         assert template(signature.template).sides
 
 

@@ -315,6 +315,10 @@ class BuildContext:
         for source in call.sources:
             yield from (i for i in self.unit(call, source).includes(follow) if not i.conditional)
 
+    def evidence(self, code: str) -> str:
+        """Return the line of the last attempt's first error with this code, or ""."""
+        return next((symptom.line for symptom in self.symptoms(code)), "")
+
     def symptoms(self, *codes: str, of: Step | None = None) -> list[Symptom]:
         """Return the last attempt's errors with these codes; with `of`, not other steps' errors."""
         return [
