@@ -79,7 +79,7 @@ def _explain_failure(job: UserCommand, causes: list[Finding]) -> None:
         notify("the command failed outside any detected build. The output shows:")
         reports.show_finding(causes[0], err=True)
     else:
-        notify("the command failed, but no build that ninjafix saw did. Its own output says why.")
+        notify("the command failed. To name the cause, add: 2>&1 | ninjafix explain")
 
 
 def _summaries(job: UserCommand, verbose: bool) -> list[Report]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from ninjafix.failures.common import (
+    GAP,
     Failure,
     Finding,
     Findings,
@@ -12,7 +13,6 @@ from ninjafix.failures.common import (
     Messages,
     Retry,
 )
-from ninjafix.logs.signature import GAP
 
 CODE = "arch-list"
 

@@ -11,11 +11,12 @@ from ninjafix.failures.common import (
     Manual,
     Messages,
     PackageContext,
+    PipInstall,
     Remedy,
     Retry,
 )
 from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
-from ninjafix.model.remedies import PipInstall, SupplyRequirement
+from ninjafix.model.remedies import SupplyRequirement
 
 CODE = "build-dep-missing"
 
@@ -49,10 +50,11 @@ def remedy(host: Host, facts: Facts) -> Remedy:
     work = host.work
     if not requirement:
         return Manual(unrecognised.FIND_ITS_NAME)
-    if not facts["installing"]:
-        return PipInstall(f"Install {requirement}.", (requirement,))
-    if work.is_underway and work.is_install and work.may_download:
+    may_supply = facts["installing"] and work.is_underway and work.may_download
+    if may_supply and work.is_install:
         return SupplyRequirement(f"Supply {requirement} for this build only.", requirement)
+    if may_supply or not facts["installing"]:
+        return PipInstall(f"Install {requirement}.", (requirement,))
     text = f"Install {requirement} and turn build isolation off, or let ninjafix supply it."
     return Retry(text, download=True, from_start=True)
 

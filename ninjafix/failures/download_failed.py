@@ -2,8 +2,16 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common import Facts, Failure, Host, Manual, Messages, Remedy, recipe_for
-from ninjafix.model.remedies import SetVariable
+from ninjafix.failures.common import (
+    Facts,
+    Failure,
+    Host,
+    Manual,
+    Messages,
+    Remedy,
+    SetVariable,
+    recipe_for,
+)
 
 CODE = "download-failed"
 _DAMAGED = "The file is damaged, or its download was cut short."

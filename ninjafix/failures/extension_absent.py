@@ -10,7 +10,11 @@ from typing import Container, Iterable, Iterator
 
 from ninjafix.failures.common import (
     CHECK,
+    ERROR,
+    MASK,
     MODULE,
+    PYTHON,
+    WRAPPER,
     Facts,
     Failure,
     Finding,
@@ -22,13 +26,12 @@ from ninjafix.failures.common import (
     Missing,
     PackageContext,
     Remedy,
+    ReplacePackage,
     RunAgain,
     recipe_for,
     reinstall,
 )
 from ninjafix.logs.owner import module_of
-from ninjafix.logs.signature import ERROR, MASK, PYTHON, WRAPPER
-from ninjafix.model.remedies import ReplacePackage
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.packages.imports import Import, imports_anywhere, is_missing
 from ninjafix.packages.recipes import Recipe
@@ -159,7 +162,8 @@ def in_log(hit: Hit, clues: Container[str]) -> Hit:
     module = hit.facts.get("module", "")
     # After a failed build, an absent module is only its effect.
     after_build = any(name in clues for name in ("importing-build", "build-failed", ERROR, WRAPPER))
-    if hit.code == CODE and (after_build or "in_load" in hit.facts):
+    is_for_setup = "in_setup" in hit.facts
+    if hit.code == CODE and ("in_load" in hit.facts or (after_build and not is_for_setup)):
         hit = hit._replace(code=MASK)
     if hit.code not in (CODE, MASK) or "NameError" not in hit.signature.template:
         return hit

@@ -9,7 +9,9 @@ import re
 from ninjafix.command.call import Call
 from ninjafix.command.flags import GCC, INPUT, NVCC, VALUE
 from ninjafix.failures.common import (
+    NO_FILE,
     BuildContext,
+    EditCommands,
     Failure,
     Finding,
     Findings,
@@ -21,8 +23,6 @@ from ninjafix.failures.common import (
     edit,
 )
 from ninjafix.failures.common.switch_toolkit import switch_toolkit
-from ninjafix.logs.phrases import NO_FILE
-from ninjafix.model.remedies import EditCommands
 
 CODE = "flag-unsupported"
 

@@ -14,11 +14,11 @@ from ninjafix.failures.common import (
     Messages,
     PackageContext,
     Remedy,
+    ReplacePackage,
     reinstall,
 )
 from ninjafix.machine.binaries import symbol_versions
 from ninjafix.machine.libraries import glibc_version
-from ninjafix.model.remedies import ReplacePackage
 from ninjafix.model.versions import format_version, parse_version
 
 CODE = "glibc-old"

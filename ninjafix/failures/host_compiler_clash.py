@@ -5,6 +5,8 @@
 from __future__ import annotations
 
 from ninjafix.failures.common import (
+    GAP,
+    NEAR,
     BuildContext,
     Facts,
     Failure,
@@ -19,7 +21,6 @@ from ninjafix.failures.common import (
     edit,
 )
 from ninjafix.failures.common.switch_toolkit import other_toolkit, use_toolkit
-from ninjafix.logs.signature import GAP, NEAR
 from ninjafix.toolchain import install
 from ninjafix.toolchain.choose import too_new
 

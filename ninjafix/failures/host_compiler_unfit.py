@@ -22,13 +22,13 @@ from ninjafix.failures.common import (
     Remedy,
     Retry,
     RunAgain,
+    SetVariable,
     Stage,
     Step,
+    absent_program,
     edit,
 )
-from ninjafix.logs.phrases import absent_program
 from ninjafix.machine.msvc import Msvc
-from ninjafix.model.remedies import SetVariable
 from ninjafix.system.platform import WINDOWS
 from ninjafix.toolchain import install
 from ninjafix.toolchain.choose import ToolchainRequirements

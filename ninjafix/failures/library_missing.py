@@ -16,8 +16,10 @@ from ninjafix.failures.common import (
     CHECK,
     DOCTOR,
     LIBRARY,
+    MASK,
     SYMBOL,
     BuildContext,
+    CondaInstall,
     Facts,
     Failure,
     Finding,
@@ -42,11 +44,10 @@ from ninjafix.failures.common.cuda_dirs import (
     library_dirs,
     torch_loads,
 )
-from ninjafix.logs.signature import MASK
 from ninjafix.machine import libraries
 from ninjafix.machine.binaries import expand_origin, read_binary
 from ninjafix.model.policy import Policy
-from ninjafix.model.remedies import CondaInstall, Raw
+from ninjafix.model.remedies import Raw
 from ninjafix.model.targets import names_gpu_target
 from ninjafix.toolchain import install
 from ninjafix.toolchain.libraries import library_linked_as

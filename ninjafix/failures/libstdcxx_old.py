@@ -8,6 +8,7 @@ from pathlib import Path
 from ninjafix.failures.common import (
     SYMBOL,
     BuildContext,
+    CondaInstall,
     Facts,
     Failure,
     Finding,
@@ -23,7 +24,6 @@ from ninjafix.failures.common import (
 from ninjafix.machine.binaries import symbol_versions
 from ninjafix.machine.libraries import libstdcxx_of
 from ninjafix.machine.private import store
-from ninjafix.model.remedies import CondaInstall
 from ninjafix.model.versions import parse_version
 from ninjafix.system.files import is_within
 

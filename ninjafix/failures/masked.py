@@ -7,7 +7,9 @@ import re
 from ninjafix.failures.common import (
     HEADER,
     LIBRARY,
+    MASK,
     MODULE,
+    WRAPPER,
     Facts,
     Failure,
     Host,
@@ -17,7 +19,6 @@ from ninjafix.failures.common import (
     Retry,
     RunAgain,
 )
-from ninjafix.logs.signature import MASK, WRAPPER
 from ninjafix.model.host import YOUR_COMMAND
 from ninjafix.model.remedies import Raw
 
@@ -77,7 +78,7 @@ FAILURE = Failure(
             "ERROR: Command errored out",
             "ERROR: failed to <=(?:solve|build)>",
             "<=(?:ERROR:process.{1,400}?)?>did not complete successfully",
-            "did not run successfully",
+            "did not run successfully<=(?:\\.exitcode:\\d{1,3})?>",
             "returned a non-zero code",
             "<=(?:CalledProcessError:.{1,600}?)?>returned non-zero exit status",
             "<=(?:Error:)?>Process completed with exit code <=[1-9]>",
@@ -110,5 +111,6 @@ def remedy(host: Host, facts: Facts) -> Remedy:
     text = FAILURE.cure.description
     if re.search(r"\.o(bj)?\b", facts["error"]) and "FAILED" not in facts["error"]:
         text += " If torch's ['ninja', '-v'] was edited to --version, undo that first."
-    verbose = ("-v",) if work.is_install and work.command != (YOUR_COMMAND,) else ()
+    is_quiet = work.is_install and not {YOUR_COMMAND, "-v"} & {*work.command, *work.arguments}
+    verbose = ("-v",) if is_quiet else ()
     return RunAgain(text, verbose if work.is_underway else (*verbose, *_PIPE))

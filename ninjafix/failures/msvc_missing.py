@@ -9,7 +9,10 @@ from pathlib import Path
 
 from ninjafix.command.flags import program_name
 from ninjafix.failures.common import (
+    GAP,
     HEADER,
+    MASK,
+    NEAR,
     BuildContext,
     Failure,
     Finding,
@@ -20,9 +23,9 @@ from ninjafix.failures.common import (
     Missing,
     Retry,
     Stage,
+    absent_in_windows,
     edit,
 )
-from ninjafix.logs.signature import GAP, MASK, NEAR
 from ninjafix.machine.msvc import Msvc
 from ninjafix.machine.private import private_prefixes
 from ninjafix.system.files import read_text
@@ -59,7 +62,7 @@ FAILURE = Failure(
             "Could not locate a supported Microsoft Visual C++ installation",
             "Unable to find vcvarsall.bat",
             "<=/Fo(?:(?!nvcc).){1,700}?>CreateProcess failed",  # only cl takes /Fo
-            "<='>cl<=(?:\\.exe)?'> is not recognized as",
+            *absent_in_windows("cl"),
             "command 'cl.exe' failed: <=No>",
             "DISTUTILS_USE_SDK is not set",
             r"LNK1104: <=.{0,60}?><library=(?:python3\d*t?(?:_d)?|kernel32|MSVCRT|msvcprt|LIBCMT|ucrt)\.lib>",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import zlib
 
 from ninjafix.failures.common import (
+    ERROR,
     BuildContext,
     Facts,
     Failure,
@@ -18,7 +19,6 @@ from ninjafix.failures.common import (
     RunAgain,
     edit,
 )
-from ninjafix.logs.signature import ERROR
 from ninjafix.model.host import YOUR_COMMAND
 
 CODE = "name-collision"

@@ -10,9 +10,9 @@ from ninjafix.failures.common import (
     MachineContext,
     Manual,
     Messages,
+    PipInstall,
+    absent_program,
 )
-from ninjafix.logs.phrases import absent_program
-from ninjafix.model.remedies import PipInstall
 from ninjafix.system.wrappers import real_program
 
 CODE = "ninja-missing"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ninjafix.failures.common import (
+    NO_FILE,
     BuildContext,
     Failure,
     Finding,
@@ -11,7 +12,6 @@ from ninjafix.failures.common import (
     Manual,
     Messages,
 )
-from ninjafix.logs.phrases import NO_FILE
 
 CODE = "ninja-never-ran"
 

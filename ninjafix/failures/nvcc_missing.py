@@ -9,6 +9,7 @@ import re
 
 from ninjafix.command.flags import HIPCC
 from ninjafix.failures.common import (
+    PYTHON,
     BuildContext,
     Facts,
     Failure,
@@ -20,7 +21,9 @@ from ninjafix.failures.common import (
     Messages,
     Remedy,
     Retry,
+    SetVariable,
     Stage,
+    absent_program,
     safe,
 )
 from ninjafix.failures.common.switch_toolkit import (
@@ -29,10 +32,7 @@ from ninjafix.failures.common.switch_toolkit import (
     switch_toolkit,
     use_toolkit,
 )
-from ninjafix.logs.phrases import absent_program
-from ninjafix.logs.signature import PYTHON
 from ninjafix.machine.toolkits import nvcc_in, torch_cuda_home
-from ninjafix.model.remedies import SetVariable
 from ninjafix.toolchain import install
 from ninjafix.toolchain.torch_builds import install_torch, lacks_cuda
 

@@ -2,8 +2,16 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common import BuildContext, Failure, Finding, Findings, Messages, Stage
-from ninjafix.model.remedies import LimitJobs, SetVariable
+from ninjafix.failures.common import (
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    Messages,
+    SetVariable,
+    Stage,
+)
+from ninjafix.model.remedies import LimitJobs
 
 CODE = "out-of-memory"
 

@@ -4,9 +4,17 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common import Facts, Failure, Host, Manual, Messages, Remedy
-from ninjafix.logs.signature import PYTHON
-from ninjafix.model.remedies import OtherPython, PipInstall
+from ninjafix.failures.common import (
+    PYTHON,
+    Facts,
+    Failure,
+    Host,
+    Manual,
+    Messages,
+    PipInstall,
+    Remedy,
+)
+from ninjafix.model.remedies import OtherPython
 from ninjafix.model.versions import parse_version
 
 CODE = "python-unfit"

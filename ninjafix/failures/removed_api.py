@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ninjafix.failures.common import (
     HEADER,
     NAME,
+    NEAR,
     BuildContext,
     Facts,
     Failure,
@@ -26,7 +27,6 @@ from ninjafix.failures.common import (
     Stage,
     edit,
 )
-from ninjafix.logs.signature import NEAR
 from ninjafix.sources.compat.catalogue import (
     CUDA_CHANGES,
     CUDA_HEADERS,

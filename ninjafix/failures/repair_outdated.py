@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
-from ninjafix.failures.common import BuildContext, Failure, Finding, Findings, Messages, Retry
-from ninjafix.model.remedies import Rebuild
+from ninjafix.failures.common import (
+    BuildContext,
+    Failure,
+    Finding,
+    Findings,
+    Messages,
+    Rebuild,
+    Retry,
+)
 
 CODE = "repair-outdated"
 

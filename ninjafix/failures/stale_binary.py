@@ -20,6 +20,8 @@ from ninjafix.failures.common import (
     Messages,
     Missing,
     PackageContext,
+    PipInstall,
+    Rebuild,
     Remedy,
     Retry,
     recipe_for,
@@ -28,7 +30,6 @@ from ninjafix.failures.common import (
 from ninjafix.machine.binaries import defined_symbols, dynamic_strings
 from ninjafix.machine.torch import Torch
 from ninjafix.machine.torch_abi import compare_assertions, uses_cxx_abi
-from ninjafix.model.remedies import PipInstall, Rebuild
 from ninjafix.model.versions import format_version, parse_version
 from ninjafix.packages.origin import built_for_torch, noted_torch, source_arguments
 from ninjafix.system.cache import memoize

@@ -4,6 +4,11 @@ from __future__ import annotations
 
 from ninjafix.failures.common import (
     CHECK,
+    END,
+    ERROR,
+    MASK,
+    NEAR,
+    SLASH,
     BuildContext,
     Facts,
     Failure,
@@ -14,7 +19,6 @@ from ninjafix.failures.common import (
     Messages,
     Remedy,
 )
-from ninjafix.logs.signature import END, ERROR, MASK, NEAR, SLASH
 from ninjafix.model.remedies import ClearLock, break_lock
 
 CODE = "stale-lock"

@@ -6,6 +6,7 @@ import os
 
 from ninjafix.command.call import Call
 from ninjafix.failures.common import (
+    GAP,
     BuildContext,
     Failure,
     Finding,
@@ -15,7 +16,6 @@ from ninjafix.failures.common import (
     Stage,
     edit,
 )
-from ninjafix.logs.signature import GAP
 
 CODE = "std-too-low"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ninjafix.failures.common import (
     BuildContext,
+    EditCommands,
     Failure,
     Finding,
     Findings,
@@ -13,7 +14,6 @@ from ninjafix.failures.common import (
     edit,
 )
 from ninjafix.failures.common.switch_toolkit import switch_toolkit
-from ninjafix.model.remedies import EditCommands
 
 CODE = "std-unsupported"
 

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from ninjafix.failures.common import (
+    NEAR,
     BuildContext,
     Facts,
     Failure,
@@ -18,7 +19,6 @@ from ninjafix.failures.common import (
     Stage,
 )
 from ninjafix.failures.common.switch_toolkit import set_cuda_home, switch_toolkit
-from ninjafix.logs.signature import NEAR
 from ninjafix.machine.binaries import read_binary
 from ninjafix.machine.toolkits import torch_cuda_home
 from ninjafix.toolchain import install

@@ -9,6 +9,7 @@ from typing import Container
 from ninjafix.failures.common import (
     HEADER,
     NAME,
+    PYTHON,
     Facts,
     Failure,
     Finding,
@@ -20,7 +21,6 @@ from ninjafix.failures.common import (
     Remedy,
     RunAgain,
 )
-from ninjafix.logs.signature import PYTHON
 
 CODE = "torch-api-mismatch"
 _MAIN_HEADERS = ("torch/extension.h", "torch/torch.h", "ATen/ATen.h")

@@ -11,6 +11,8 @@ from typing import Container
 
 from ninjafix.failures.common import (
     DOCTOR,
+    ERROR,
+    CondaInstall,
     Facts,
     Failure,
     Finding,
@@ -21,12 +23,11 @@ from ninjafix.failures.common import (
     Manual,
     Messages,
     Remedy,
+    SetVariable,
 )
-from ninjafix.logs.signature import ERROR
 from ninjafix.machine.binaries import defined_symbols, read_binary, undefined_symbols
 from ninjafix.machine.libraries import find_in_dirs, library_path
 from ninjafix.machine.torch import Torch
-from ninjafix.model.remedies import CondaInstall, SetVariable
 from ninjafix.system.files import is_within
 from ninjafix.system.process import run_program
 from ninjafix.toolchain.torch_builds import reinstall_torch

@@ -11,9 +11,14 @@ from ninjafix.failures import masked
 from ninjafix.failures.common import (
     CHECK,
     DOCTOR,
+    END,
+    ERROR,
+    PYTHON,
+    VAGUE,
     Facts,
     Failure,
     Host,
+    InstallPackage,
     Manual,
     Messages,
     Remedy,
@@ -21,9 +26,7 @@ from ninjafix.failures.common import (
     RunAgain,
     recipe_for,
 )
-from ninjafix.logs.signature import END, ERROR, PYTHON, VAGUE
 from ninjafix.logs.window import fold
-from ninjafix.model.remedies import InstallPackage
 from ninjafix.system.text import parse_toml
 
 CODE = "unrecognised"
@@ -44,7 +47,7 @@ _WANTED_VERSION = re.compile(r"(?i)\binstall '?([a-z][\w.-]*)((?: ?,? ?[<>=!]=? 
 _WANTS_GPU = re.compile(
     r"(?i)\b(?:cuda|gpu)(?: devices?|s)? (?:is |are )?(?:not |un)(?:availab|found|detected)"
     r"|\bno (?:cuda|gpu)(?:[ -]\w+){0,3} (?:availab|found|detected)"
-    r"|(?:requires|needs|without) an? (?:[\w-]+ )?gpu|(?:cuda|gpu) is required"
+    r"|(?:requires|needs|without) an? (?:[\w-]+ )?gpu|(?:cuda|gpu) is required|no NVIDIA driver"
     r"|cpu(?:[ -]\w+){0,2} (?:is |are )?(?:not |un)(?:implemented|supported)"
 )
 
@@ -114,6 +117,8 @@ FAILURE = Failure(
             kind=VAGUE,
             general=True,
         ),
+        # What setup.py gave to sys.exit().
+        Messages("<=(?<=linesofoutput\\])[^\\]]{1,200}?>[end of output]", kind=VAGUE, general=True),
         Messages(
             "The system cannot find the <=file|path> specified",
             unless=("no-cl",),
@@ -129,6 +134,17 @@ class _Guess(NamedTuple):
     cure: Remedy | None = None
 
 
+_NEEDS_GPU = _Guess(
+    "The project's own setup refuses to build where torch sees no GPU.",
+    Retry(
+        "Name the GPU to build for, and ninjafix tells setup.py that it is present. torch must be "
+        "a CUDA build.",
+        gpu=True,
+        from_start=True,
+    ),
+)
+
+
 def describe(host: Host, facts: Facts) -> str:
     return _guess(facts).cause
 
@@ -139,15 +155,12 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
 
 def _guess(facts: Facts) -> _Guess:
     error = fold(facts["error"])
+    in_setup = facts["kind"] != ERROR and (facts["installing"] or facts["pip"])
+    if in_setup and _WANTS_GPU.search(error):
+        return _NEEDS_GPU
     hinted = _from_hints(facts)
-    if hinted or facts["kind"] == ERROR:
+    if hinted or facts["kind"] != PYTHON:
         return hinted or _Guess("")
-    if (facts["installing"] or facts["pip"]) and _WANTS_GPU.search(error):
-        text = "Name the GPU to build for, and ninjafix tells setup.py that it is present. torch "
-        cure = Retry(f"{text}must be a CUDA build.", gpu=True, from_start=True)
-        return _Guess("The project's own setup refuses to build where torch sees no GPU.", cure)
-    if facts["kind"] != PYTHON:
-        return _Guess("")
     return _other_release(facts) or _absent_module(facts) or _python_error(facts)
 
 

@@ -18,13 +18,13 @@ from ninjafix.failures.common import (
     Host,
     Manual,
     Messages,
+    PipInstall,
     Remedy,
     recipe_for,
     safe,
 )
 from ninjafix.failures.common.reinstall import install_known
 from ninjafix.machine.python import Python
-from ninjafix.model.remedies import PipInstall
 from ninjafix.packages.origin import torch_index
 from ninjafix.system.text import printable
 

@@ -97,7 +97,7 @@ class VariableChooser:
 def jobs_for(recipe: Recipe) -> Iterator[Variable]:
     """Lower MAX_JOBS for a package whose compilers need more memory than most."""
     is_users = os.environ.get("MAX_JOBS", "") not in ("", os.environ.get(_CHOSEN_JOBS))
-    if recipe.gb_per_job > 0 and not (is_users or has_jobserver()):
+    if recipe.gb_per_job and not (is_users or has_jobserver()):
         jobs = jobs_in_memory(recipe.gb_per_job)
         if jobs and jobs < cores() + 2:
             why = f"each compiler of {recipe.name} needs {recipe.gb_per_job} GB"

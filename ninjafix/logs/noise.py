@@ -16,6 +16,7 @@ NOISE = [
         r"<=[(<]'[\w\[\]%]{0,30}>error:",
         r"<=,'[\w\[\]%]{0,30}(?=e)>error:",
         r"<=[A-Za-z]{0,20}>error: %<=[sd]>",
+        "as error:",
         "raise RuntimeError(<=f?'>Ninja is required",
         # Warnings from TensorFlow and torchvision, about parts that they can do without.
         "dlerror: <=[^:]{1,80}>: cannot open shared object file",

@@ -31,6 +31,7 @@ def with_traceback(hit: Hit, find_owner: bool) -> Hit:
         "site": next((frame.site for frame in reversed(frames) if frame.site), ""),
         "binary": binary.path.rpartition("/")[2] if binary else "",
         "in_torch": _is_torch(frames, binary),
+        "in_setup": any(frame.path.endswith(("setup.py", "/build_meta.py")) for frame in frames),
         "in_load": any("cpp_extension" in frame.path for frame in frames),
     }
     owner = _owner(hit, frames, binary) if find_owner else {}

@@ -68,6 +68,9 @@ def read(stream: BinaryIO) -> Iterator[str]:
     data = stream.read(CHUNK)
     if data.startswith(_ARCHIVES):
         raise NinjafixError("this is a compressed or binary file, not a log", "Give it as text.")
+    while data and data.isascii() and b"\0" not in data:  # which shows no encoding yet
+        yield data.decode()
+        data = stream.read(CHUNK)
     decoder = codecs.getincrementaldecoder(_encoding(data))("replace")
     while data:
         yield decoder.decode(data)

@@ -28,11 +28,17 @@ def absent_program(program: str) -> list[str]:
         f"unable to execute <='>{path}{program}<='>",
         f"command <='>{path}{program}<=(?:\\.exe)?'> failed: <=No>",
         *(f"<=[:/-]>{program}: {phrase}" for phrase in _NO_COMMAND),
-        f"<=['/\\\\]>{program}<=(?:\\.exe)?'> is not recognized as",
         f"Command '{program}' not found",
         f"command not found: {program}<=(?![_.-])>",
         f"Unknown command: {program}<=(?![_.-])>",
         f"The program '{program}' is currently not installed",
+        *absent_in_windows(program),
+    ]
+
+
+def absent_in_windows(program: str) -> list[str]:
+    return [
+        f"<=['/\\\\]>{program}<=(?:\\.exe)?'> is not recognized as",
         f"无法将'{program}'项识别为",
         f"Der Befehl '{program}' ist entweder falsch",
         f"Die Benennung '{program}' wurde nicht",

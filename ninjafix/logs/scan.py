@@ -25,7 +25,7 @@ _LIBRARIES = (
 )
 # Some programs log all of stderr at that level, so the line must also speak of a failure.
 _LOGGED = re.compile(
-    r"\bERROR\b(?![^\n]{0,80}(?i:warn))[^\n]{0,120}?(?i:fail|could not|unable)[^\r\n]{0,200}"
+    r"\bERROR\b(?!.{0,160}(?i:warn|dlerror))[^\n]{0,120}?(?i:fail|could not|unable)[^\r\n]{0,200}"
 )
 _LOCATION = re.compile(
     r"(?P<file>^(?:[A-Za-z]:[\\/]|/)[^:]{1,300}?|[^\s:'(]{1,300})"
@@ -76,9 +76,8 @@ class Scan:
         """Cleaning removes a logger's prefix, and with it the level."""
         found = None if self.logged or "ERROR" not in chunk else _LOGGED.search(chunk)
         if found:
-            self.logged = Hit(
-                VAGUE, Signature(VAGUE, ""), 0, printable(clean(found[0]).strip()), {}
-            )
+            line = printable(clean(found[0]).strip())
+            self.logged = Hit(VAGUE, Signature(VAGUE, ""), 0, line, {})
         return chunk
 
     def _read(self, window: Window) -> None:

@@ -87,8 +87,10 @@ class Machine:
         clear_caches()
 
     def python_for(self, torch: Torch | None) -> str:
-        """Return the interpreter of this torch, which need not be the active one."""
-        return (torch and torch.python) or self.python.executable
+        """Return the active interpreter if it sees this torch, and otherwise the torch's own."""
+        if torch and torch.directory != self.python.torch_dir:
+            return torch.python or self.python.executable
+        return self.python.executable
 
     def gpus(self, requested: Policy, remembered: Policy | None = None) -> tuple[Gpu, ...]:
         """Return the requested GPUs, or else the visible ones plus those saved for this build."""

@@ -24,10 +24,10 @@ _MODELS = (
     (r"t4g?|(rtx)?20[678]0(ti|super|s)?|(gtx)?16[356]0(ti|super)?|titanrtx|turing", 75),
     (r"rtx[4568]000|t([4-6]00|550|[12]000|1200)", 75),
     (r"a[18]00|a30", 80),
-    (r"(rtx)?30[5-9]0(ti)?|a(2|10g?|16|40)|(rtx)?a\d{3,4}", 86),
-    (r"orin(nx|nano)?", 87),
+    (r"(rtx)?30[5-9]0(ti)?|a(2|10g?|16|40)|(rtx)?a(\d00|\d[05]00)", 86),
+    (r"orin(nx|nano)?(super)?", 87),
     (r"(rtx)?40[5-9]0(ti|d)?(super|s)?|l(2|4|20|40s?)|((rtx)?\d{3,4})?ada", 89),
-    (r"h(100|200|800|20(3e)?)|gh200|hopper", 90),
+    (r"h(100|200|800|20(3e)?)(nvl)?|gh200|hopper", 90),
     (r"g?b[12]00", 100),
     (r"g?b300", 103),
     (r"thor", 110),
@@ -43,7 +43,7 @@ _AMD_MODELS = (
     (r"rx6(800|9[05]0)(xt)?|w6800|v620", "gfx1030"),
     (r"rx67[05]0(xt)?", "gfx1031"),
     (r"rx66[05]0(xt)?", "gfx1032"),
-    (r"rx7900(xtx?|gre)?|w7[89]00", "gfx1100"),
+    (r"(rx)?7900(xtx?|gre)|rx7900|w7[89]00", "gfx1100"),
     (r"rx7[78]00(xt)?|w7700|v710", "gfx1101"),
     (r"rx7600(xt)?", "gfx1102"),
     (r"rx9060(xt)?", "gfx1200"),
@@ -83,6 +83,7 @@ _MEMORY = re.compile(
     r"(?i)(?:[ _-](?:[2468]|1[0126]|2[04]|32|4[08]|64|9[46]|141|180|192)"
     r"|(?:(?<=[ah][18]00)|(?<=sxm)|(?<=sxm\d)|(?<=pcie))[ _-]80)(?!\S)"
 )
+_AFTER_MODEL = re.compile(r"(?i) (?=[rg]tx|nvidia|tesla)")
 _NUMBER = re.compile(r"(sm|compute)?([2-9]|1\d)\.?(\d)[af]?")
 CAPABILITIES = {
     20, 21, 30, 32, 35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90,
@@ -141,8 +142,9 @@ def normalise_gpus(text: str) -> tuple[str, ...]:
 
 def _names_in(item: str) -> list[str]:
     """Split at spaces only if the whole is not a name such as "RTX 3090" or "A100 40"."""
-    short = _MEMORY.sub("", item)
-    for names in ([item], [short], short.split()):
+    short = _MEMORY.sub("", item).replace("+PTX", "")
+    # Without its space, "A100 8" would be another model, the A1008.
+    for names in ([short], [item], short.split(), _AFTER_MODEL.split(short)):
         if all(capability_of(name) or amd_target_of(name) for name in names):
             return names
     raise PolicyError(f"{item!r} is not a GPU that ninjafix knows", _HOW_TO_NAME)

@@ -22,7 +22,7 @@ STRANGER = "stranger"
 _KINDS = {
     str: "text",
     bool: "true or false",
-    int: "a whole number",
+    int: "a whole number above 0",
     list: "a list of texts",
     dict: "a table of texts",
 }
@@ -99,6 +99,8 @@ def _own(name: str, entry: Any, ours: dict[str, Recipe]) -> Recipe:
             _check(key, value)
     except PolicyError as error:
         raise PolicyError(f"{name!r}: {error}", error.tip) from None
+    if "origin" in entry:  # then the name on PyPI is not known to be this project
+        entry.setdefault("pypi", NOTHING)
     recipe = ours.pop(canonical_name(name), Recipe(name))._replace(**entry)
     if not recipe.requirement:
         raise PolicyError(f"{name!r}: origin is needed, since PyPI does not have its source")
@@ -114,7 +116,8 @@ def _check(key: str, value: Any) -> None:
     if isinstance(value, (list, dict)):
         names = list(value)
     texts = list(value.values()) if isinstance(value, dict) else names
-    if type(value) is not kind or not all(isinstance(t, str) and "\0" not in t for t in texts):
+    are_texts = all(isinstance(text, str) and "\0" not in text for text in texts)
+    if type(value) is not kind or not are_texts or (kind is int and value < 1):
         raise PolicyError(f"{key}: expected {_KINDS[kind]}")
     form, in_words = _FORMS.get(key, ("(?s).*", ""))
     for name in names:
@@ -123,7 +126,7 @@ def _check(key: str, value: Any) -> None:
     if key in ("modules", "optional", "dropped"):
         for pattern in texts:
             try:
-                re.compile(f"|{pattern}")  # it is also used as a part of longer patterns
+                re.compile(f"|{pattern}|{pattern}")  # longer patterns hold it, some of them twice
             except (re.error, OverflowError) as error:
                 cause = getattr(error, "msg", error)
                 raise PolicyError(f"{key}: {pattern!r} is no regular expression: {cause}") from None

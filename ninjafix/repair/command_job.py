@@ -12,8 +12,8 @@ from ninjafix.model.errors import DownloadError, UnfitError
 from ninjafix.model.findings import Finding
 from ninjafix.model.host import Argv, Host
 from ninjafix.model.remedies import DisableIsolation, SupplyRequirement
+from ninjafix.repair.build_output import errors_of
 from ninjafix.repair.engine import Attempt
-from ninjafix.repair.failure import errors_of
 from ninjafix.repair.verification import Verification
 
 

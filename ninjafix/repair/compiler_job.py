@@ -22,7 +22,7 @@ from ninjafix.machine.machine import Machine
 from ninjafix.model.findings import Finding, merged
 from ninjafix.model.host import Host
 from ninjafix.model.policy import Policy
-from ninjafix.repair import failure
+from ninjafix.repair import build_output
 from ninjafix.repair.diagnose import diagnose
 from ninjafix.repair.engine import Attempt, Outcome, Result, as_errors, run_job, wrong_results
 from ninjafix.repair.plan import flags_changed, replacements, resolve_native
@@ -76,7 +76,7 @@ class CompilerJob:
         return self.context.host
 
     def examine(self, failures: list[FailedStep]) -> list[Finding]:
-        self.context, findings = diagnose(self.context, failure.errors_in(failures))
+        self.context, findings = diagnose(self.context, build_output.errors_in(failures))
         return findings
 
 
@@ -150,7 +150,7 @@ def _report(job: CompilerJob, result: Result) -> Report:
     report.action = "failed" if result.outcome is Outcome.FAILED else "built"
     for each in result.attempt.failures:
         log = f"{shlex.join(job.process.args)}\n{each.text}"
-        report.log = failure.save(report, ".log", encode(log))
+        report.log = build_output.save(report, ".log", encode(log))
     return report
 
 

@@ -9,7 +9,7 @@ from ninjafix.builds.ninja import FailedStep
 from ninjafix.failures.common.catalogue import catalogue
 from ninjafix.model.findings import Finding, merged
 from ninjafix.model.host import Host
-from ninjafix.repair import failure
+from ninjafix.repair import build_output
 from ninjafix.repair.verification import Verification
 
 MAX_ATTEMPTS = 8
@@ -88,7 +88,9 @@ def run_job(job: Job, predicted: list[Finding], notify: Callable[[str], None]) -
         notify(f"trying again. {' '.join(f'{finding.message} {finding.fix}' for finding in new)}")
         # The new remedies may also cure errors that had no remedy of their own.
         findings = [f for f in findings if not f.blocks or f in predicted or f.code in _OF_SOURCES]
-    problems = attempt.verification.findings + failure.causes(attempt.failures, findings, job.host)
+    problems = attempt.verification.findings + build_output.causes(
+        attempt.failures, findings, job.host
+    )
     problems = problems or wrong_results(f for f in findings if f.code in _OF_SOURCES)
     outcome = Outcome.UNUSABLE if problems else Outcome.SUCCEEDED
     return Result(Outcome.FAILED if attempt.build_errors else outcome, problems, findings, attempt)

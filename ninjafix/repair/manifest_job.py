@@ -17,8 +17,8 @@ from ninjafix.model.findings import Finding
 from ninjafix.model.host import Host
 from ninjafix.model.remedies import Manual
 from ninjafix.repair.apply import apply
+from ninjafix.repair.build_output import errors_in
 from ninjafix.repair.engine import Attempt
-from ninjafix.repair.failure import errors_in
 from ninjafix.repair.plan import Plan
 from ninjafix.repair.request import Request
 from ninjafix.repair.sealable import guards_for, why_not_sealable

@@ -16,7 +16,7 @@ from ninjafix.model.advice import render
 from ninjafix.model.findings import merged
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual, SetVariable
-from ninjafix.repair import failure
+from ninjafix.repair import build_output
 from ninjafix.repair.apply import locked_build, recover_if_interrupted
 from ninjafix.repair.engine import Outcome, Result, as_errors, run_job
 from ninjafix.repair.examine import describe_build
@@ -66,7 +66,7 @@ def build_intercepted(build: Build, request: Request, is_install: bool) -> Repor
         if result.outcome is Outcome.SUCCEEDED:
             _keep(job, report, _UNDER_INSTALL if is_install else "")
             return
-        saved = failure.save(report, ".ninja", job.plan.edited.manifest.files[report.path])
+        saved = build_output.save(report, ".ninja", job.plan.edited.manifest.files[report.path])
         report.notes += [f"Manifest as built: {saved}"] if saved else []
         if result.outcome is Outcome.FAILED or job.plan.wrong_results:
             _roll_back(job, report)
@@ -136,7 +136,7 @@ def _build(job: ManifestJob, finish: Finish) -> Report:
         lines = [run.text for run in job.runs]
         if result.outcome is Outcome.UNUSABLE:
             lines += [f"{problem.evidence or problem.message}\n" for problem in result.problems]
-        report.log = failure.save(report, ".log", encode("".join(lines)))
+        report.log = build_output.save(report, ".log", encode("".join(lines)))
     finish(job, result, report)
     return report
 

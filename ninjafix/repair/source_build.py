@@ -20,7 +20,7 @@ from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Installer, Wanted, error_in
 from ninjafix.packages.relocate import drop_prefix
 from ninjafix.packages.source_tree import SourceCopy
-from ninjafix.repair import failure
+from ninjafix.repair import build_output
 from ninjafix.repair.examine_package import Environment
 from ninjafix.system.process import Output
 from ninjafix.system.wrappers import FORCE_BUILD
@@ -132,7 +132,9 @@ class SourceBuild:
 
 
 def _causes(output: Output, machine: Machine) -> list[Finding]:
-    found = failure.causes([FailedStep("", output.text)], [], lambda: machine.host(machine.torch))
+    found = build_output.causes(
+        [FailedStep("", output.text)], [], lambda: machine.host(machine.torch)
+    )
     return [cause._replace(evidence=cause.evidence or error_in(output)) for cause in found]
 
 

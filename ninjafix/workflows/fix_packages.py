@@ -22,7 +22,7 @@ from ninjafix.packages.candidates import Limits
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Installer, is_true
 from ninjafix.packages.swap import EditConflict, Swap, identity
-from ninjafix.repair import failure
+from ninjafix.repair import build_output
 from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.package_job import PackageJob, Replacement
 from ninjafix.repair.request import PLANNED, PackageReport, Report, Request
@@ -148,7 +148,7 @@ def _after_another(job: PackageJob, request: Request) -> PackageReport:
 
 
 def _failed(job: PackageJob, report: PackageReport) -> PackageReport:
-    log = failure.save(report, ".log", encode(job.installer.log))
+    log = build_output.save(report, ".log", encode(job.installer.log))
     return replace(report, action="rolled back", log=log, notes=[f"{job.package} is unchanged."])
 
 

@@ -16,6 +16,7 @@ from ninjafix.packages import origin
 from ninjafix.packages.candidates import Candidate
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.origin import Origin, origin_of
+from ninjafix.packages.recipes import recipe_named
 from ninjafix.packages.requirements import public_version
 from ninjafix.packages.swap import EditConflict
 from ninjafix.repair.examine_package import Environment
@@ -122,13 +123,14 @@ def _advice(job: PackageJob) -> str:
     elif job.candidates.has_origin:
         text = f"No release of {package.name} works with {job.machine.torch} here."
     else:
-        names = (
-            "UV_INDEX or UV_FIND_LINKS"
-            if job.installer.using.uv
-            else "PIP_INDEX_URL or PIP_FIND_LINKS"
+        names = "PIP_INDEX_URL or PIP_FIND_LINKS"
+        if job.installer.using.uv:
+            names = "UV_INDEX or UV_FIND_LINKS"
+        text = (
+            f"No index shows that {package} came from it. If it came from another, set {names} to "
+            "that one, and run this again."
         )
-        text = f"No index shows that {package} came from it. If it came from another, set "
-        text += f"{names} to that one, and run this again."
     if built_for:
         text += f" {package} needs torch {built_for}: use it in an environment with that torch."
-    return f"{text} Or get its source, and install that under `ninjafix run`."
+    source = recipe_named(package.name).origin or "its source"
+    return f"{text} Or install {source} under `ninjafix run`."

@@ -18,8 +18,8 @@ from ninjafix.packages.distribution import BINARY, Distribution
 from ninjafix.packages.project import turns_cuda_off
 from ninjafix.packages.source_tree import files_in
 from ninjafix.packages.wheel import unpacked
+from ninjafix.repair.build_output import errors_of
 from ninjafix.repair.examine_package import Environment, stops_it
-from ninjafix.repair.failure import errors_of
 from ninjafix.repair.request import PackageReport
 from ninjafix.repair.verification import Verification
 from ninjafix.repair.verify_package import verify_package

@@ -57,8 +57,9 @@ class UserCommand:
         self._install = Install(session, command, folder) if session.install == PACKAGE else None
 
     def run(self, arguments: Argv) -> str | None:
-        can_relay = self.session.install == PACKAGE and sys.stdout and sys.stderr
-        before_output = (lambda: self.display.progress(None)) if can_relay else None
+        # Only an install's errors are read. Any other program keeps its terminal to itself.
+        reads_errors = self.session.install == PACKAGE and sys.stdout and sys.stderr
+        before_output = (lambda: self.display.progress(None)) if reads_errors else None
         argv = [*self._argv, *arguments]
         self.status, errors = launch(argv, self._variables, self._show_events, before_output)
         self._show_events()
@@ -68,6 +69,7 @@ class UserCommand:
             self.events = self.events._replace(reports=_those_that_count(self.events))
         for folder in self.events.cmake_folders:
             forget_wrappers(folder, self.session.moves)
+        # A build that failed has its own report. Any other failure is left to the job.
         if 0 < self.status <= 128 and all(report.ok for _, report in self.events.reports):
             return decode(bytes(errors))
         if self.status == 0 and self._install:

@@ -12,7 +12,7 @@ from ninjafix.machine import libraries
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
 from ninjafix.model.remedies import EditCommands
-from ninjafix.repair.failure import errors_in
+from ninjafix.repair.build_output import errors_in
 from ninjafix.system.cache import clear_caches
 from tests.failures.support import expander
 from tests.support import fakes, tools

@@ -223,7 +223,7 @@ def test_ninjafix_moves_inside_sudo(ninjafix, tmp_path, monkeypatch):
 def test_a_failure_in_a_script_is_explained_with_the_real_command(ninjafix, tmp_path):
     (tmp_path / "setup.py").write_text("raise RuntimeError('no CUDA device is available')")
     (tmp_path / "install.sh").write_text("echo once\npython setup.py install\n")
-    result = ninjafix("run", "bash", "install.sh", cwd=tmp_path, status=1)
+    result = ninjafix("run", "--", "bash", "install.sh", cwd=tmp_path, status=1)
     assert result.out == "once\n"
     assert result.err.endswith("ninjafix run --gpu YOUR_GPU -- bash install.sh\n")
 

@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 from ninjafix.failures.common.catalogue import catalogue
-from ninjafix.repair.failure import errors_of
+from ninjafix.repair.build_output import errors_of
 from ninjafix.workflows.explain import explain_log
 
 from .written import WRITTEN

@@ -275,6 +275,7 @@ def test_a_package_without_its_gpu_half(code, advised, active, tmp_path):
     succeeds(f"NO_GPU=1 pip install --no-build-isolation {folder}")
     command = advised(code, f"python -c '{use}'")
     assert command.endswith(f" {folder}")
+    assert f" {active.prefix}/bin/python" in command  # and not that of the torch which it shares
     succeeds(command)
     succeeds(f"python -c '{use}'")
 

@@ -141,4 +141,52 @@ def test_the_filter_before_a_search_loses_no_match():
 def test_an_error_that_only_its_level_marks(line):
     (finding,) = findings(f"loading\n{line}\n")
     assert finding.code == "unrecognised"
-    assert line.endswith(finding.evidence)
+    assert finding.evidence.endswith(line.partition("]")[2])
+
+
+SETUP_FAILS = """  error: subprocess-exited-with-error
+  × Getting requirements to build wheel did not run successfully.
+  │ exit code: 1
+  ╰─> [3 lines of output]
+{}
+      [end of output]
+"""
+IN_SETUP = """      Traceback (most recent call last):
+        File "/work/ops/setup.py", line 1, in <module>
+          import torch, apex
+      {}"""
+
+
+@pytest.mark.parametrize(
+    ("output", "code", "advice"),
+    [
+        (
+            IN_SETUP.format("ModuleNotFoundError: No module named 'apex'"),
+            "extension-absent",
+            "NVIDIA",
+        ),
+        (IN_SETUP.format("RuntimeError: Found no NVIDIA driver"), "unrecognised", "--gpu YOUR_GPU"),
+        ("      FOO_ROOT is not set", "unrecognised", "first error"),
+    ],
+)
+def test_an_error_of_setup_py_is_not_masked_by_pip(output, code, advice):
+    (finding,) = findings(SETUP_FAILS.format(output))
+    assert finding.code == code
+    assert output.splitlines()[-1].strip() in finding.evidence
+    assert advice in finding.fix
+
+
+@pytest.mark.parametrize(
+    "words", ["不是内部或外部命令", "не является внутренней или внешней командой"]
+)
+def test_a_missing_cl_in_another_language(words):
+    assert [finding.code for finding in findings(f"'cl' {words}")] == ["msvc-missing"]
+
+
+def test_a_code_page_that_shows_only_late_in_the_log(ninjafix, tmp_path):
+    log = (
+        "Collecting numpy\n" * 20_000
+        + "a.cpp:1:10: 致命错误：Python.h：没有那个文件或目录\n编译中断。\n"
+    )
+    (tmp_path / "log").write_bytes(log.encode("gbk"))
+    assert "python-headers-missing" in ninjafix("explain", tmp_path / "log", status=1).out

@@ -7,13 +7,16 @@ from ninjafix.model.policy import Policy
 
 SPELLINGS = {
     (80,): "A100 40|A100 80|a100_80|A100-40|A100 SXM4 80|A100 80 GB|2xA100|2 A100|A100x2|A100 x 2"
-    "|4×A100|A100*8|A100:2|gpu:a100:4|gres/gpu:a100|8x A100 40|sm_80|80",
-    (90,): "8 x H100|H100 80|H100 NVL 94|H 20|H200 141|9.0a",
+    "|4×A100|A100*8|A100:2|gpu:a100:4|gres/gpu:a100|8x A100 40|sm_80|80"
+    "|A100 8|A100-4|A100 80 x2|A30 24|8.0+PTX",
+    (90,): "8 x H100|H100 80|H100 NVL 94|H 20|H200 141|9.0a|H100NVL",
+    (87,): "Jetson Orin Nano Super",
+    (86, 89): "RTX 3090 RTX 4090",
     (70,): "V100 32|v100-16",
     (61,): "1080ti|1080 Ti|GTX 1070|GT 1030",
     (52,): "980ti|Titan X",
     (62,): "TX2|Jetson TX2|2x TX2",
-    (86,): "2x3090|RTX 3090 24|RTX 3090 x2|A 40|RTX 3060 Mobile",
+    (86,): "2x3090|RTX 3090 24|RTX 3090 x2|A 40|RTX 3060 Mobile|RTX A500|A4500|A2000 8",
     (89,): "4080S|6000 Ada|RTX 4000 SFF Ada Generation|L40S:1",
     (120,): "RTX 6000 Pro|RTX PRO 6000|6000 Pro Blackwell|12.0",
     (121,): "NVIDIA GB10|12.1",

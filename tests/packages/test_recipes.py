@@ -87,6 +87,8 @@ def test_users_add_recipes_and_change_keys_of_ours(encoding):
         ('[ops]\nvariables = { A = "\\u0000" }', "variables: expected a table of texts"),
         ("[ops]\nvariables = { 'A=B' = '1' }", "'A=B' is not the name of a variable"),
         ("[ops]\ngb_per_job = 2.5", "expected a whole number"),
+        ("[ops]\ngb_per_job = -1", "expected a whole number above 0"),
+        ("[ops]\nmodules = ['(?P<x>ops)']", "is no regular expression"),
         ("[ops]\ngb_per_job = true", "expected a whole number"),
         ("[ops]\npypi = 'no'", "'no' is not source, wheels"),
         ("[ops]\npypi = 'stranger'", "origin is needed"),
@@ -108,3 +110,8 @@ def test_a_bad_file_stops_only_commands_that_need_recipes(ninjafix, tmp_path):
     said = ninjafix("run", "--", "true", status=2).err
     assert said.count(f"{file}: 'ops': jit: expected true or false") == 1
     ninjafix("scan", tmp_path)
+
+
+def test_a_users_origin_is_never_replaced_by_a_name_on_pypi():
+    write_recipes('[mine]\norigin = "git+https://example.org/mine"\n', "utf-8")
+    assert recipe_for("mine").requirement == "git+https://example.org/mine"

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from ninjafix.model.advice import render
+from ninjafix.model.host import Host, Work
 from ninjafix.model.remedies import SetVariable
 from ninjafix.system.platform import CMD, POWERSHELL, SH
 from tests.support import tools
@@ -28,7 +29,8 @@ SHOW = "import json, os, sys; print(json.dumps([os.environ['NAME'], *sys.argv[1:
 
 
 def line_for(shell, value, *command):
-    return render(SetVariable("", "NAME", value, (*command, *WORDS)), shell).command
+    host = Host(shell=shell, work=Work((*command, *WORDS)))
+    return render(SetVariable("", "NAME", value), host).command
 
 
 @pytest.mark.parametrize("shell", [SH, pytest.param(POWERSHELL, marks=pytest.mark.slow)])

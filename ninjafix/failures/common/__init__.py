@@ -15,10 +15,24 @@ from ninjafix.failures.common.failure import (
 from ninjafix.logs.facts import Facts
 from ninjafix.logs.host import safe
 from ninjafix.logs.missing import HEADER, LIBRARY, MODULE, NAME, SYMBOL
+from ninjafix.logs.phrases import NO_FILE, absent_in_windows, absent_program
 from ninjafix.logs.scan import Hit
+from ninjafix.logs.signature import END, ERROR, GAP, MASK, NEAR, PYTHON, SLASH, VAGUE, WRAPPER
 from ninjafix.model.findings import Finding
 from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual, Remedy, Retry, RunAgain
+from ninjafix.model.remedies import (
+    CondaInstall,
+    EditCommands,
+    InstallPackage,
+    Manual,
+    PipInstall,
+    Rebuild,
+    Remedy,
+    ReplacePackage,
+    Retry,
+    RunAgain,
+    SetVariable,
+)
 from ninjafix.packages.recipes import recipe_for
 
 if TYPE_CHECKING:
@@ -31,28 +45,47 @@ else:  # they are slow to import, and `explain` needs none of them
 __all__ = [
     "CHECK",
     "DOCTOR",
+    "END",
+    "ERROR",
+    "GAP",
     "HEADER",
     "LIBRARY",
+    "MASK",
     "MODULE",
     "NAME",
+    "NEAR",
+    "NO_FILE",
+    "PYTHON",
+    "SLASH",
     "SYMBOL",
+    "VAGUE",
+    "WRAPPER",
     "BuildContext",
+    "CondaInstall",
+    "EditCommands",
     "Facts",
     "Failure",
     "Finding",
     "Findings",
     "Hit",
     "Host",
+    "InstallPackage",
     "MachineContext",
     "Manual",
     "Messages",
     "Missing",
     "PackageContext",
+    "PipInstall",
+    "Rebuild",
     "Remedy",
+    "ReplacePackage",
     "Retry",
     "RunAgain",
+    "SetVariable",
     "Stage",
     "Step",
+    "absent_in_windows",
+    "absent_program",
     "edit",
     "recipe_for",
     "safe",

@@ -17,7 +17,6 @@ from ninjafix.failures.common.recognise import Errors
 from ninjafix.logs.paste import CHUNK
 from ninjafix.model.findings import Finding, Symptom
 from ninjafix.model.host import Host
-from ninjafix.model.remedies import Manual
 from ninjafix.repair.request import Report
 from ninjafix.system.files import user_dir, write_file
 from ninjafix.system.text import decode, encode, without_passwords
@@ -59,17 +58,10 @@ def causes(
     # uv prints the reason on the next line.
     reason = re.search(rf"{re.escape(first)}\s+(?:cause|Caused by)(: .*)", text)
     first += reason[1] if reason else ""
-    if known and known[0].code == "unrecognised" and known[0].remedy != unrecognised.FAILURE.cure:
+    if known and known[0].code == unrecognised.CODE:
         return [known[0]._replace(evidence=first)]
-    what = "binary does not load," if first.startswith("ImportError") else "build fails"
-    message = f"The {what} with an error that ninjafix cannot repair."
     return [
-        Finding(
-            "unrecognised",
-            message,
-            Manual("Fix this error, then run the same command again."),
-            first,
-        )
+        Finding(unrecognised.CODE, unrecognised.FAILURE.summary, unrecognised.FAILURE.cure, first)
     ]
 
 
