@@ -28,6 +28,10 @@ conda python-3.13 python=3.13 pip
 wheel() { [ -d "$1" ] || { "${python:-python3}" -m venv "$1" && "$1/bin/pip" install -q --no-compile "${@:2}"; }; }
 wheel ninja-1.11 'ninja==1.11.*'
 wheel ninja-1.13 'ninja==1.13.*'
+wheel cmake-4 'cmake==4.*'
+wheel poetry 'poetry==2.*'
+wheel pdm 'pdm==2.*' 'hishel<2'
+wheel pipenv pipenv
 # The last torch whose lock is a file's existence.
 wheel torch-2.13 torch==2.13.0 numpy setuptools ninja
 # The first nvcc with --concat is 13.4.

@@ -29,6 +29,7 @@ from ninjafix.workflows.run import UserCommand
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @options.intercepting
+@click.option("--prebuild", is_flag=True, help="Tell COMMAND that it has the GPUs of --gpu.")
 @click.option("-v", "--verbose", is_flag=True, help="Show every finding and changed flag.")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(
@@ -36,6 +37,7 @@ def run(
     download: bool,
     install: bool,
     python: str | None,
+    prebuild: bool,
     verbose: bool,
     command: tuple[str, ...],
 ) -> None:
@@ -53,23 +55,25 @@ def run(
         # sudo drops our variables, and its user cannot read our wrappers. So run inside it.
         ours = sys.argv[sys.argv.index("run") : len(sys.argv) - len(command)]
         os.execvp(sudo[0], [*sudo, *own_command(), *ours, *inner])
-    python = python or python_of(command)
-    kind = options_for(command, install, download)
-    invocation = invocation_of(download, python, "run")
-    os.environ[STARTED_AS] = json.dumps(invocation.arguments)
-    # For a package, the setup.py hook downloads, once it knows what the project needs.
-    is_needed = kind.install == MAKE or (download and not install_kind(command))
+    if prebuild and not policy.gpus:
+        raise click.UsageError("--prebuild needs --gpu, such as --gpu A100.")
+    run_options = options_for(command, install, download, prebuild)
+    # For a package, the hook downloads, once it knows what the project needs.
+    is_needed = run_options.install == MAKE or (download and not install_kind(command))
     fetch = WHOLE_TOOLCHAIN if is_needed else ()
-    session = Session(policy, python, kind, invocation=invocation, fetch=fetch)
-    display = RunDisplay()
-    for message in session.messages + session.clear_stale_locks():
-        display.message(message)
+
+    def new_session() -> Session:
+        chosen = python or python_of(command)
+        invocation = invocation_of(download, chosen, "run")
+        os.environ[STARTED_AS] = json.dumps(invocation.arguments)
+        return Session(policy, chosen, run_options, invocation=invocation, fetch=fetch)
+
     with tempfile.TemporaryDirectory(prefix="ninjafix-") as folder:
-        job = UserCommand(session, command, folder, display)
+        users = UserCommand(new_session, command, folder, RunDisplay())
         try:
-            result = run_job(CommandJob(job), [], notify)
+            result = run_job(CommandJob(users), [], notify)
         except OSError as error:
             notify(f"cannot run {command[0]}: {error.strerror}")
             sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
-    works = summarise(job, [finding for finding in result.findings if finding.blocks], verbose)
-    exit_with(job.status or int(not works))
+    works = summarise(users, [finding for finding in result.findings if finding.blocks], verbose)
+    exit_with(users.status or int(not works))

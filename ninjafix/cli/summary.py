@@ -13,6 +13,7 @@ from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import EditCommands
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.repair.request import PackageReport, Report
+from ninjafix.sources.gpu_loads import unbuilt_gpu_code
 from ninjafix.system.text import plural
 from ninjafix.workflows.run import UserCommand
 
@@ -49,6 +50,11 @@ def summarise(job: UserCommand, causes: list[Finding], verbose: bool) -> bool:
         notify(f"repaired {reports.count(repaired)}.")
     elif not (failed or status):
         _say_nothing_repaired(job, shown)
+    for place in unbuilt_gpu_code(events.modules):
+        notify(
+            f"{place} builds GPU code only where it sees a GPU, so that was left unbuilt. To build "
+            "it here, add --prebuild, and name the GPU with --gpu."
+        )
     exports = job.session.exports_for_plain_use(events)
     if exports and not failed:
         notify(
@@ -67,9 +73,8 @@ def _say_nothing_repaired(job: UserCommand, shown: list[Report]) -> None:
     elif job.packages or job.events.manifests:
         builds = plural(len(job.events.manifests), "build")
         checked = reports.count(job.packages) if job.packages else builds
-        has_settings = any(each.why for each in job.session.chosen)
-        beyond = " beyond the settings above" if has_settings else ""
-        notify(f"checked {checked}; nothing needed repair{beyond}.")
+        needed = "no repair beyond the changes above" if job.has_helped else "nothing needed repair"
+        notify(f"checked {checked}; {needed}.")
     else:
         notify(f"no build was detected.{_WHY_NO_BUILD if job.may_repeat else ''}")
 
@@ -104,7 +109,7 @@ def _summaries(job: UserCommand, verbose: bool) -> list[Report]:
             summary = _for_package(summary, name, key, packages.pop(canonical_name(name), None))
         summaries.append(summary)
     return summaries + [
-        r for r in packages.values() if verbose or r.findings or r.unverified or not r.ok
+        r for r in packages.values() if verbose or r.findings or r.notes or r.unverified or not r.ok
     ]
 
 

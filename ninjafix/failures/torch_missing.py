@@ -10,11 +10,12 @@ from ninjafix.failures.common import (
     Manual,
     Messages,
     Remedy,
+    Retry,
     RunAgain,
 )
 from ninjafix.machine.python import Python
 from ninjafix.model.host import NO_ISOLATION
-from ninjafix.model.remedies import DisableIsolation
+from ninjafix.model.remedies import DisableIsolation, InstallTorchFirst
 
 CODE = "torch-missing"
 
@@ -39,10 +40,18 @@ def remedy(host: Host, facts: Facts) -> Remedy:
     if work.is_underway and work.isolation_flag and host.torch:
         text = f"Add {work.isolation_flag}, so that the build uses the installed torch."
         return DisableIsolation(text, work.isolation_flag)
+    if work.is_underway and not (host.torch or work.may_download):
+        text = "Install the torch that you want, or let ninjafix ask the installer for the newest."
+        return Retry(text, download=True)
     if work.is_underway:
         return Manual(FAILURE.cure.description)
     flags = () if NO_ISOLATION in work.command else (NO_ISOLATION,)
     return RunAgain(FAILURE.cure.description, flags)
+
+
+def before_torch(name: str) -> Finding:
+    cure = InstallTorchFirst("Install the other packages first.", name)
+    return Finding(CODE, f"{name} needs torch to be built.", cure)
 
 
 def in_python(python: Python) -> Finding:

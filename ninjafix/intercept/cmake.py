@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Sequence
 
-from ninjafix.intercept.events import send_event
+from ninjafix.intercept.events import send_cmake_folder
 from ninjafix.system.files import read_or_empty, write_file
 
 _GENERATED = re.compile(
@@ -15,14 +15,15 @@ _GENERATED = re.compile(
 )
 
 
-def use_ninja_wrapper(build_folder: str, wrapper: str) -> None:
+def use_ninja_wrapper(build_folder: str, wrappers: str) -> None:
     """`cmake --build` runs the ninja in its cache, so name ours there until the command ends."""
     cache = Path(build_folder, "CMakeCache.txt")
     old = read_or_empty(cache)
+    wrapper = os.path.join(wrappers, "ninja/ninja")
     new = re.sub(
         rb"(?m)^(CMAKE_MAKE_PROGRAM:\w+=).*/ninja$", lambda m: m[1] + os.fsencode(wrapper), old
     )
-    if new != old and send_event("cmake", os.fsencode(os.path.abspath(build_folder))):
+    if new != old and send_cmake_folder(build_folder, wrappers):
         write_file(cache, new, durable=False, keep_time=True)
 
 

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import re
 from itertools import dropwhile
+from pathlib import Path
 from typing import Sequence
 
 from ninjafix.intercept.command_steps import (
     KNOWN_TOOLS,
     LAUNCHERS,
-    option_value,
     program_of,
     tool_of,
 )
+from ninjafix.intercept.uv_environment import environment_of
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.process import which
 
@@ -31,20 +32,10 @@ def python_of(command: Sequence[str]) -> str | None:
     if _PYTHON.fullmatch(name):
         return program
     if name == "uv":
-        return _python_of_uv(command)
+        return environment_of(command, os.environ, Path.cwd())
     names = ("python", "../python" if WINDOWS else "python3")  # pip.exe is in Scripts
     beside = (which(os.path.join(os.path.dirname(program), python)) for python in names)
     return next(filter(None, beside), None) if _PYTHON_TOOLS.fullmatch(name) else None
-
-
-def _python_of_uv(command: Sequence[str]) -> str | None:
-    named = option_value(command, "--python", "-p")
-    if named and os.path.exists(named):
-        return named
-    if "VIRTUAL_ENV" in os.environ and ("pip" in command[:3] or "--active" in command):
-        return None
-    project = os.environ.get("UV_PROJECT_ENVIRONMENT", ".venv")
-    return project if os.path.isfile(f"{project}/pyvenv.cfg") else None
 
 
 def bypass_shim(command: Sequence[str], python: str) -> list[str]:

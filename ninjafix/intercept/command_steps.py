@@ -10,9 +10,9 @@ from typing import Sequence
 from ninjafix.command.flags import program_name
 from ninjafix.system.files import read_text
 from ninjafix.system.platform import WINDOWS
+from ninjafix.system.wrappers import MAKE_TOOLS
 
 LAUNCHERS = ("env", "time", "nice", "nohup", "sudo", "srun", "exec", "stdbuf", "timeout", "setsid")
-MAKE_TOOLS = ("make", "gmake", "cmake")
 _CONDAS = ("conda", "mamba", "micromamba")
 _ENVIRONMENT_TOOLS = (*_CONDAS, "uv", "poetry", "pdm", "pixi", "hatch", "pipenv")
 _SHELLS = ("sh", "bash", "dash", "zsh")
@@ -60,9 +60,11 @@ def inner_command(command: Sequence[str]) -> list[str]:
     if tool in LAUNCHERS or runs_in_environment(words):
         inner = dropwhile(lambda w: tool_of(w) not in KNOWN_TOOLS and not w.endswith(".py"), rest)
         return inner_command(list(inner))
-    if tool != "python":
+    if tool not in ("python", "py"):
         return words
-    module = re.match(r"(?:-[A-Za-ln-z]+\0)*-m\0?(.+)", "\0".join(rest), re.S)
+    while rest[:1] in (["-W"], ["-X"]):
+        rest = rest[2:]
+    module = re.match(r"(?:-[A-Za-ln-z\d.]+\0)*-m\0?(.+)", "\0".join(rest), re.S)
     if module:
         return module[1].split("\0")
     return list(dropwhile(lambda word: word.startswith("-"), rest)) or [""]

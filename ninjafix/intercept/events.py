@@ -15,3 +15,8 @@ def send_event(kind: str, data: bytes, name: str = "") -> bool:
         file.write(data)
     os.replace(f"{path}~{os.getpid()}", path)
     return True
+
+
+def send_cmake_folder(build_folder: str, wrappers: str) -> bool:
+    """Report a build folder whose files may name these wrappers."""
+    return send_event("cmake", os.fsencode(f"{os.path.abspath(build_folder)}\0{wrappers}"))

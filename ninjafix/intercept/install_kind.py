@@ -1,17 +1,20 @@
-"""What kind of install the user's command is."""
+"""What kind of install the user's command is, where its words show that.
+
+Any other install is recognised as it happens, by the hook and by the wrappers for make and CMake.
+"""
 
 from __future__ import annotations
 
 from typing import Sequence
 
 from ninjafix.intercept.command_steps import (
-    MAKE_TOOLS,
     inner_command,
     is_inline_script,
     operands,
     steps,
     tool_of,
 )
+from ninjafix.system.wrappers import MAKE_TOOLS
 
 MAKE = "make"
 PACKAGE = "package"
@@ -19,7 +22,7 @@ PACKAGE = "package"
 _SUBCOMMANDS = {
     "pip": ("install", "wheel"),
     "uv": ("install", "sync", "build", "add"),
-    **dict.fromkeys(("poetry", "pdm"), ("install", "add", "build")),
+    **dict.fromkeys(("poetry", "pdm", "pipenv"), ("install", "sync", "add", "build")),
     **dict.fromkeys(("conda", "mamba", "micromamba"), ("update", "create")),
 }
 
@@ -30,9 +33,10 @@ def install_kind(command: Sequence[str]) -> str | None:
     if any(map(_installs_package, found)):
         return PACKAGE
     words = inner_command(command)
-    is_direct = found == [words] or is_inline_script(words)
-    makes = any(tool_of(step[0]) in MAKE_TOOLS for step in found)
-    return MAKE if makes and is_direct else None
+    # A script may also start a program, whose builds at import must stay as they would be alone.
+    only_builds = is_inline_script(words) or not any(step[0].endswith(".py") for step in found)
+    compiles = any(tool_of(step[0]) in (*MAKE_TOOLS, "nvcc") for step in found)
+    return MAKE if compiles and only_builds else None
 
 
 def _installs_package(words: Sequence[str]) -> bool:

@@ -9,7 +9,6 @@ from typing import Sequence
 from ninjafix.intercept.command_steps import (
     inner_command,
     option_value,
-    runs_in_environment,
     steps,
     tool_of,
 )
@@ -20,7 +19,9 @@ from ninjafix.packages.install_request import InstallRequest
 _ATTACHED = re.compile(r"^(-[wod])(?=[^=])")  # a short option with its value
 
 
-def options_for(command: Sequence[str], install: bool, download: bool) -> RunOptions:
+def options_for(
+    command: Sequence[str], install: bool, download: bool, prebuild: bool
+) -> RunOptions:
     program = inner_command(command)[0]
     return RunOptions(
         install=install_kind(command) or (PACKAGE if install else None),
@@ -28,7 +29,8 @@ def options_for(command: Sequence[str], install: bool, download: bool) -> RunOpt
         builds_wheel=any(map(builds_wheel, steps(command))),
         index_options=install_request(command).index_options,
         uv=program if tool_of(program) == "uv" else None,
-        has_launcher=any(runs_in_environment(command[n:]) for n in range(len(command))),
+        watches=True,
+        prebuild=prebuild,
     )
 
 

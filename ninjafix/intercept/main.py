@@ -9,11 +9,12 @@ import signal
 import sys
 from typing import NoReturn
 
-from ninjafix.intercept.events import send_event
+from ninjafix.intercept.events import send_cmake_folder, send_event
 from ninjafix.system.platform import WINDOWS, host_name
 from ninjafix.system.wrappers import (
     BYPASS,
-    NVCC_LAUNCHER,
+    MAKE_SHELL,
+    MAKE_TOOLS,
     SETUP_HELPER,
     real_program,
     remove_wrappers_from_path,
@@ -23,6 +24,7 @@ from ninjafix.system.wrappers import (
 _EXTENSION_ARGUMENT = re.compile(
     r"torch/(include|lib)\b|(^| )-lcudart|/libcudart\.so|/ninjafix[^/]*/wrappers/"
 )
+_QUERIES = (["--version"], ["-E"])
 _NO_WORK = "ninja: no work to do.\n"
 
 
@@ -32,22 +34,31 @@ def main() -> NoReturn:
     if name == SETUP_HELPER:
         import json
 
-        from ninjafix.intercept.setup_helper import answer
+        from ninjafix.intercept.answers import answer
 
         print(json.dumps(answer(folder, *arguments)))
         sys.exit()
     if "/CMakeFiles/" in os.getcwd():
-        send_event("cmake", os.fsencode(os.getcwd().partition("/CMakeFiles/")[0]))
+        send_cmake_folder(os.getcwd().partition("/CMakeFiles/")[0], folder)
     signal.signal(signal.SIGINT, lambda number, _: sys.exit(128 + number))
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    if name != "cmake":  # which must still find the compiler wrappers
+    starts_make = name in MAKE_TOOLS and not os.path.exists(os.path.join(folder, MAKE_SHELL))
+    if name != "cmake" or starts_make:  # otherwise it must still find the compiler wrappers
         remove_wrappers_from_path(name)
-    if name == "ninja":
+    if name == "ninja" or starts_make:
         real = real_program(name) or real
     elif not real:  # a launcher
         real, *arguments = arguments
     try:
-        status = None if BYPASS in os.environ else _dispatch(folder, name, real, arguments)
+        if starts_make and BYPASS not in os.environ and arguments[:1] not in _QUERIES:
+            from ninjafix.intercept.nested import run_make
+
+            run_make(folder, [name, *arguments])
+        status = (
+            None
+            if BYPASS in os.environ or starts_make
+            else _dispatch(folder, name, real, arguments)
+        )
     except Exception as error:
         # A bug in ninjafix must not break the user's build, so run the real program.
         print(f"ninjafix: warning: {error}; running {real} without repairs", file=sys.stderr)
@@ -71,16 +82,15 @@ def main() -> NoReturn:
 def _dispatch(folder: str, name: str, real: str, arguments: list[str]) -> int | None:
     """Handle the call and return its exit status, or return None to run the real program."""
     if name == "sh":
-        if arguments and "/nvcc" in arguments[-1]:
-            from ninjafix.intercept.shell_wrapper import wrap_nvcc_calls
+        from ninjafix.intercept.shell_wrapper import with_wrappers
 
-            arguments[-1] = wrap_nvcc_calls(arguments[-1], os.path.join(folder, NVCC_LAUNCHER))
+        arguments[-1] = with_wrappers(arguments[-1], folder)
         return None
     if name == "cmake":
         if arguments[:1] == ["--build"] and arguments[1:]:
             from ninjafix.intercept.cmake import use_ninja_wrapper
 
-            use_ninja_wrapper(arguments[1], os.path.join(folder, "ninja/ninja"))
+            use_ninja_wrapper(arguments[1], folder)
         return None
     if name != "ninja":
         return _compile(folder, name, real, arguments)

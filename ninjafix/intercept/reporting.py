@@ -29,6 +29,8 @@ class ProjectFacts(NamedTuple):
 
     name: str
     builds_cuda: bool  # it has CUDA extensions, and the user has not turned them off
+    prefix: str  # of the Python that it is built for
+    in_place: bool  # by `build_ext --inplace`, which installs nothing
 
 
 class Events(NamedTuple):
@@ -36,9 +38,11 @@ class Events(NamedTuple):
     manifests: list[Path]  # of all builds, even those with nothing to report
     warnings: list[str]
     projects: dict[str, ProjectFacts]  # by folder
-    cmake_folders: set[Path]
+    cmake_folders: list[list[str]]  # each with the folder of the wrappers that it may name
     cpu_fallbacks: set[str]  # projects whose GPU half was given up
     broken_pin: str  # such as torch==2.5.1, if pip failed because it was held to that
+    need_torch: dict[str, list[str]]  # projects that uv could not build yet: see `torch_first`
+    modules: list[str]  # the files that programs imported, where they had torch and no GPU
 
 
 class Progress(NamedTuple):
@@ -64,8 +68,7 @@ def send_report(report: Report, machine: Machine, settings: WrapperSettings) -> 
             print(printable(f"ninjafix: {report.name}: {line}"), file=sys.stderr)
 
 
-def send_project(project: Project, builds_cuda: bool) -> None:
-    facts = ProjectFacts(project.name, builds_cuda)
+def send_project(project: Project, facts: ProjectFacts) -> None:
     send_event("project", pickle.dumps((str(project.folder), facts)))
 
 
@@ -121,12 +124,17 @@ def collect(folder: str) -> Events:
     reports: list[tuple[str, Report]] = list(map(pickle.loads, read("report")))
     manifests = [Path(os.fsdecode(path)) for path in read("seen")] + [r.path for _, r in reports]
     warnings = dict.fromkeys(text.decode() for text in read("warning"))
-    cmake = {Path(os.fsdecode(path)) for path in read("cmake")}
-    projects = dict(map(pickle.loads, read("project")))
-    fallbacks = set(map(os.fsdecode, read("fallback")))
-    pin = decode(next(iter(read("conflict")), b""))
+    modules = b"\0".join(read("modules")).split(b"\0")
     return Events(
-        reports, list(dict.fromkeys(manifests)), list(warnings), projects, cmake, fallbacks, pin
+        reports=reports,
+        manifests=list(dict.fromkeys(manifests)),
+        warnings=list(warnings),
+        projects=dict(map(pickle.loads, read("project"))),
+        cmake_folders=[os.fsdecode(pair).split("\0") for pair in set(read("cmake"))],
+        cpu_fallbacks=set(map(os.fsdecode, read("fallback"))),
+        broken_pin=decode(next(iter(read("conflict")), b"")),
+        need_torch=dict(map(pickle.loads, read("needs-torch"))),
+        modules=sorted(map(os.fsdecode, set(modules))),
     )
 
 

@@ -21,7 +21,8 @@ from ninjafix.system.wrappers import MAKE_SHELL, MARK
 from ninjafix.version import __version__
 
 # make starts its shell for each line of a recipe, and starting Python for each would be slow.
-_SHELL_SHORTCUT = 'case "$*" in */nvcc*) ;; *) exec /bin/sh "$@" ;; esac\n'
+_COMPILES = "*/nvcc*|*[/-][cg]++*|*/cc\\ *|*[/-]gcc*|*/clang*|*cmake_link_script*|*-P*_generated_*"
+_SHELL_SHORTCUT = f'case "$*" in {_COMPILES}) ;; *) exec /bin/sh "$@" ;; esac\n'
 _UNMAPPED = 65534  # how root's directories look from inside Apptainer and other user namespaces
 
 

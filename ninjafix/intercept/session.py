@@ -18,7 +18,7 @@ from ninjafix.intercept.reporting import Events
 from ninjafix.intercept.settings import RunOptions, WrapperSettings
 from ninjafix.intercept.target_variables import ARCH_LIST, target_variables
 from ninjafix.intercept.torch_placeholder import placeholder_variables
-from ninjafix.intercept.variables import VariableChooser, absent_gpus
+from ninjafix.intercept.variables import VariableChooser, absent_gpus, described
 from ninjafix.intercept.wrapper_folder import WrapperFolder
 from ninjafix.machine.machine import Invocation, Machine
 from ninjafix.machine.msvc import Msvc
@@ -34,6 +34,9 @@ from ninjafix.system.text import decode
 from ninjafix.system.wrappers import INDEX_OPTIONS, real_program
 from ninjafix.toolchain.provide import provide_toolchain
 
+REPLACED = (
+    "NINJAFIX_REPLACED"  # for each variable that a session has set, its value and the old one
+)
 _NEARBY_ENTRIES = 5_000  # limit the search, as the current folder may contain data sets
 
 
@@ -57,12 +60,11 @@ class Session:
         self.policy = policy
         self.options = options
         self.install = install = options.install
-        chooser = VariableChooser(machine, resolve_native(policy, machine), install, exact)
+        chooser = VariableChooser(machine, resolve_native(policy, machine), options, exact)
         self.chosen = [*chooser.variables(), *target_variables(chooser)]
         self.messages = [str(variable) for variable in self.chosen if variable.why]
-        if install == PACKAGE and absent_gpus(machine, policy):
-            self.messages.append(f"setup.py is told that it has {', '.join(map(str, policy.gpus))}")
         self.variables = {variable.name: variable.value for variable in self.chosen}
+        self._tell_of_gpus(chooser)
         compiler_dirs = self.variables.pop("PATH", "").split(os.pathsep)
         self.messages += [str(render(each, machine.host(machine.torch))) for each in missing]
         if machine.torch and policy.gpus and install != MAKE:
@@ -81,6 +83,18 @@ class Session:
         self.path += [d for d in compiler_dirs if d and (d == own or d not in os.get_exec_path())]
         self._host = chooser.host
 
+    def _tell_of_gpus(self, chooser: VariableChooser) -> None:
+        machine = self.machine
+        names = ", ".join(map(str, self.policy.gpus))
+        has_cuda = machine.torch and machine.torch.cuda
+        if chooser.pretended:
+            self.variables["NINJAFIX_PREBUILD"] = json.dumps([*map(described, chooser.pretended)])
+            self.messages.append(f"the command is told that it has {names}")
+        elif self.install == PACKAGE and absent_gpus(machine, self.policy):
+            self.messages.append(f"setup.py is told that it has {names}")
+        if self.options.watches and has_cuda and not machine.driver.visible_gpus:
+            self.variables["NINJAFIX_NO_GPU"] = "1"
+
     def _write_wrappers(self, chooser: VariableChooser) -> None:
         machine = self.machine
         toolkit = chooser.toolkit or chooser.default_toolkit
@@ -93,6 +107,8 @@ class Session:
             # Under make, its shell wrapper catches nvcc, so a complete CUDA_HOME can stay.
             is_kept = "CUDA_HOME" not in self.variables and os.path.isdir(f"{chooser.home}/lib64")
             wrappers.add_toolkits(machine, toolkit, as_home=not (self.install == MAKE and is_kept))
+        elif self.options.watches and not WINDOWS:
+            wrappers.add_make_tools()
         torch = machine.torch and machine.torch.directory
         moves = wrappers.moves if self.install else ()
         settings = WrapperSettings(
@@ -104,21 +120,21 @@ class Session:
             not (chooser.toolkit and chooser.host),
         )
         self.folder, self.path, named = wrappers.write(settings)
-        self.moves = [(f"{self.folder}/{ours}", real) for ours, real in moves]
         if toolkit and "CUDA_HOME" in named and "CUDA_HOME" not in self.variables:
             self.messages.append(
                 f"CUDA_HOME is a folder of links to {toolkit.root}, to repair nvcc calls"
             )
         if chooser.host and not (WINDOWS or real_program("g++") or real_program("gcc")):
             self.path.append(os.path.dirname(chooser.host.path))  # for nvcc and Makefiles
-        if self.install == PACKAGE and machine.torch:
+        if (self.install == PACKAGE or self.options.watches) and machine.torch:
             named.update(placeholder_variables(self.folder, machine.torch))
         self.variables.update(named)
 
     @property
     def environment(self) -> dict[str, str]:
         path = os.pathsep.join([*self.path, os.environ.get("PATH", os.defpath)])
-        variables = {**self.variables, "PATH": path}
+        replaced = {name: (ours, os.environ.get(name)) for name, ours in self.variables.items()}
+        variables = {**self.variables, "PATH": path, REPLACED: json.dumps(replaced)}
         if self.options.index_options:
             variables[INDEX_OPTIONS] = json.dumps(self.options.index_options)
         return variables

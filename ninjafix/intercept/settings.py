@@ -19,8 +19,9 @@ class RunOptions(NamedTuple):
     builds_wheel: bool = False  # so the result must also load on other machines
     index_options: Sequence[str] = ()  # from the installer's command line and files
     is_saved: bool = False  # by `env --save`, so the wrappers must not be in a cache
-    has_launcher: bool = False  # such as `uv run`, which changes PATH
+    watches: bool = False  # for installs that start later, as `run` does
     uv: str | None = None  # the program, if that is the installer
+    prebuild: bool = False  # the command is told that it has the named GPUs
 
 
 class WrapperSettings(NamedTuple):

@@ -8,7 +8,6 @@ from typing import Iterable, Iterator, Mapping
 
 from ninjafix.failures.kernels.target_moves import CHOSEN_FOR_CMAKE
 from ninjafix.intercept.variables import Variable, VariableChooser, unless_set
-from ninjafix.machine.machine import Machine
 from ninjafix.machine.torch import Torch
 from ninjafix.model.errors import PolicyError
 from ninjafix.model.policy import Policy
@@ -69,7 +68,7 @@ def _for_recipe(recipe: Recipe, wanted: Iterable[Target], why: str) -> Iterator[
 
 def _for_torch(chooser: VariableChooser, torch: Torch) -> Iterator[Variable]:
     given = os.environ.get(ARCH_LIST, "")
-    why = _why_torch_raises(given, torch, chooser.machine)
+    why = _why_torch_raises(given, torch, chooser)
     corrected = _corrected(given, torch) if why else ""
     if corrected:
         yield Variable(ARCH_LIST, corrected, f"{why}; this is the same list in its syntax")
@@ -102,9 +101,12 @@ def _corrected(given: str, torch: Torch) -> str:
     return ";".join(entries.values()) if _knows(torch, entries) else ""
 
 
-def _why_torch_raises(given: str, torch: Torch, machine: Machine) -> str:
+def _why_torch_raises(given: str, torch: Torch, chooser: VariableChooser) -> str:
     if given in ("", "native"):
-        visible = [str(gpu.capability) for gpu in machine.driver.visible_gpus]
+        if len({gpu.capability for gpu in chooser.pretended}) > 1:
+            return "torch would build again on each of these GPUs"
+        gpus = chooser.pretended or chooser.machine.driver.visible_gpus
+        visible = [str(gpu.capability) for gpu in gpus]
         if not visible:
             return "no GPU is visible"
         # Since 1.7.1 torch itself lowers a GPU that it does not know.

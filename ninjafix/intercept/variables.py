@@ -6,12 +6,13 @@ import os
 from typing import Iterator, NamedTuple
 
 from ninjafix.intercept.install_kind import MAKE
+from ninjafix.intercept.settings import RunOptions
 from ninjafix.machine.compilers import Compiler
 from ninjafix.machine.machine import Machine, nvcc_path
 from ninjafix.machine.msvc import Msvc
 from ninjafix.machine.toolkits import Toolkit, torch_cuda_home
 from ninjafix.model.errors import PolicyError
-from ninjafix.model.gpus import Gpu
+from ninjafix.model.gpus import Gpu, multiprocessors_of
 from ninjafix.model.policy import Policy
 from ninjafix.packages.recipes import Recipe, recipes
 from ninjafix.system.resources import cores, has_jobserver, jobs_in_memory
@@ -33,10 +34,12 @@ class Variable(NamedTuple):
 class VariableChooser:
     """For an install, all useful variables are set. Otherwise only those torch fails without."""
 
-    def __init__(self, machine: Machine, policy: Policy, install: str | None, exact: bool) -> None:
+    def __init__(self, machine: Machine, policy: Policy, options: RunOptions, exact: bool) -> None:
         self.machine = machine
         self.policy = policy
-        self.install = install
+        self.install = options.install
+        # The GPUs that the whole command is told of.
+        self.pretended = absent_gpus(machine, policy) if options.prebuild else ()
         self.torch = machine.torch
         self.exact = exact or any(
             recipe.jit and recipe.exact_toolkit and recipe.is_installed(machine.python.paths)
@@ -61,6 +64,8 @@ class VariableChooser:
             yield from unless_set(
                 "FORCE_CUDA", "1", "otherwise many packages build for the CPU only"
             )
+        if self.install:  # CMake 4 refuses a project that allows an older one than this
+            yield from unless_set("CMAKE_POLICY_VERSION_MINIMUM", "3.5", "")
         # MAX_JOBS becomes ninja's -j, which would turn off the jobserver of make.
         if self.install != MAKE and not has_jobserver() and not os.environ.get("MAX_JOBS"):
             for jobs in self._jobs():
@@ -109,6 +114,11 @@ def absent_gpus(machine: Machine, policy: Policy) -> tuple[Gpu, ...]:
     visible = {gpu.capability for gpu in machine.driver.visible_gpus}
     has_cuda = machine.torch and machine.torch.cuda
     return policy.gpus if has_cuda and visible != {gpu.capability for gpu in policy.gpus} else ()
+
+
+def described(gpu: Gpu) -> list[object]:
+    """Return what the hook tells torch of a GPU."""
+    return [gpu.name or str(gpu), *divmod(gpu.capability, 10), multiprocessors_of(gpu.name)]
 
 
 def _msvc_variables(host: Msvc) -> Iterator[Variable]:

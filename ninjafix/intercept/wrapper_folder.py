@@ -15,7 +15,9 @@ from ninjafix.machine.toolkits import Toolkit
 from ninjafix.machine.torch import Torch
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.wrappers import (
+    CXX_LAUNCHER,
     MAKE_SHELL,
+    MAKE_TOOLS,
     NVCC_LAUNCHER,
     SETUP_HELPER,
     is_wrapper,
@@ -28,6 +30,7 @@ _WHEEL_LIBRARIES = "wheel-libraries-"
 _HOME_TOOLKIT = "cuda"
 _PATH_TOOLKIT = "cuda-on-path"
 _MAKEFILE = "make/shell.mk"
+_MAKE_TOOLS_DIR = "make-tools"
 _HOOK_DIR = "ninjafix-hook"
 _BUILD_TOOLS = ("c++", "g++", "cc", "gcc", "clang", "clang++", "cmake")
 # Only CUDA's tools are linked: conda's and Debian's bin folders contain much else.
@@ -58,6 +61,13 @@ class WrapperFolder:
             if os.path.isabs(path) and os.path.isfile(path) and not is_wrapper(path):
                 self._named[variable] = f"{variable}/{os.path.basename(path)}"
                 self._programs[self._named[variable]] = path
+
+    def add_make_tools(self) -> None:
+        """Catch make and CMake, for a command that was not known to start them."""
+        for name in MAKE_TOOLS:
+            real = real_program(name)
+            if real:
+                self._programs[f"{_MAKE_TOOLS_DIR}/{name}"] = real
 
     def add_toolkits(self, machine: Machine, chosen: Toolkit | None, as_home: bool) -> None:
         """Wrap the toolkit on PATH for Makefiles, and the chosen one as torch's CUDA_HOME."""
@@ -112,24 +122,28 @@ class WrapperFolder:
         links = dict(self._links)
         options = settings.options
         here = Path(__file__).parent
-        if options.install:
+        has_hook = options.install == PACKAGE or options.watches
+        if has_hook:
             programs[SETUP_HELPER] = ""
+            links[f"{_HOOK_DIR}/sitecustomize.py"] = str(here / "hook/sitecustomize.py")
+            for file in sorted(here.glob("hook/*.py")):
+                links[f"{_HOOK_DIR}/_ninjafix_hook/{file.name}"] = str(file)
         if options.install and not WINDOWS:
-            programs.update({MAKE_SHELL: "/bin/sh", NVCC_LAUNCHER: ""})
+            programs.update({MAKE_SHELL: "/bin/sh", NVCC_LAUNCHER: "", CXX_LAUNCHER: ""})
             links[_MAKEFILE] = str(here / "shell.mk")
-        links[f"{_HOOK_DIR}/sitecustomize.py"] = str(here / "hook/sitecustomize.py")
         folder = write_wrappers(settings, programs, links)
         variables = {name: str(folder / path) for name, path in self._named.items()}
         if _MAKEFILE in links and "MAKEFILES" not in os.environ:
             variables["MAKEFILES"] = str(folder / _MAKEFILE)
-        if options.install == PACKAGE or options.has_launcher:
+        if has_hook:
             others = filter(None, [os.environ.get("PYTHONPATH")])
             variables["PYTHONPATH"] = os.pathsep.join([str(folder / _HOOK_DIR), *others])
         wheels = [str(folder / name) for name in self._roots if name.startswith(_WHEEL_LIBRARIES)]
         if wheels:
             own = filter(None, [os.environ.get("CMAKE_LIBRARY_PATH")])
             variables["CMAKE_LIBRARY_PATH"] = os.pathsep.join([*own, *wheels])
-        on_path = (folder / name for name in (_NINJA_DIR, COMPILER_DIR, f"{_PATH_TOOLKIT}/bin"))
+        names = (_NINJA_DIR, COMPILER_DIR, _MAKE_TOOLS_DIR, f"{_PATH_TOOLKIT}/bin")
+        on_path = (folder / name for name in names)
         return folder, [str(directory) for directory in on_path if directory.is_dir()], variables
 
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import sys
+from pathlib import Path
 from typing import NamedTuple, Sequence
 
 from ninjafix.model.errors import NinjafixError
 from ninjafix.system.files import is_within
+from ninjafix.system.platform import WINDOWS
 from ninjafix.system.process import run_program, which
 
 _MARK = "ninjafix:"
@@ -73,15 +76,31 @@ def active_prefix() -> str | None:
 
 
 def find_python(given: str | None) -> Python:
-    """Return the Python of `--python`, of the active environment, or on PATH, in that order."""
+    """Return the Python of `--python`, of the active environment or the project's, or on PATH."""
     if given:
         return _describe(_in_prefix(given) or which(given) or given)
-    prefix = active_prefix()
+    # conda activates its base by itself, so that is no choice of the user's.
+    is_chosen = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_DEFAULT_ENV") != "base"
+    prefix = (is_chosen and active_prefix()) or _project_prefix() or active_prefix()
     found = (prefix and _in_prefix(prefix)) or which("python") or which("python3")
     try:
         return _describe(found or sys.executable)
     except NinjafixError:
         return _describe(sys.executable)  # the one on PATH is Python 2, or a broken shim
+
+
+def _project_prefix() -> str | None:
+    """Return the `.venv` here, or beside a pyproject.toml above, if it has torch and is ours."""
+    with contextlib.suppress(OSError):
+        here = Path.cwd()
+        above = (each for each in here.parents if (each / "pyproject.toml").is_file())
+        for prefix in (folder / ".venv" for folder in (here, *above)):
+            patterns = ("lib/*/site-packages/torch", "Lib/site-packages/torch")
+            has_torch = any(any(prefix.glob(pattern)) for pattern in patterns)
+            # Its Python will be run, so it must not be one that another user has put there.
+            if has_torch and (WINDOWS or prefix.stat().st_uid in (os.geteuid(), 0)):
+                return str(prefix)
+    return None
 
 
 def _in_prefix(prefix: str) -> str | None:

@@ -70,6 +70,13 @@ class DisableIsolation(Automatic):
 
 
 @dataclass(eq=False, repr=False)
+class InstallTorchFirst(Automatic):
+    """Let the installer install all else that it was asked for, and then this package."""
+
+    name: str
+
+
+@dataclass(eq=False, repr=False)
 class InstallToolchain(Automatic):
     """Install packages from conda-forge into a private folder."""
 

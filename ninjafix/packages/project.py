@@ -30,9 +30,9 @@ _CUDA_ON = re.compile(r"(USE|WITH|FORCE|BUILD|ENABLE)_(CUDA|GPU|OPS)|CUDA_EXT")
 
 
 class Project:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, script: str = "setup.py") -> None:
         self.folder = folder
-        self._files = _with_own_imports(folder / "setup.py")
+        self._files = _with_own_imports(folder / script)
         self.setup = "\n".join(map(read_text, self._files))
 
     @cached_property
@@ -86,6 +86,23 @@ class Project:
         return any(parts[0] == "torch" for parts in _imports(self._nodes))
 
     @property
+    def needs_torch(self) -> bool:
+        """Whether it cannot be built at all without torch."""
+        declared = map(requirement_name, self.declared_requirements)
+        return "torch" in {*self.imported_modules(), *declared}
+
+    @property
+    def torch_requirements(self) -> list[str]:
+        """What it requires of torch once it is installed, as far as its files state that."""
+        lines = re.findall(r"(?m)^Requires-Dist: (.*)", read_text(self.folder / "PKG-INFO"))
+        lines += self._pyproject.get("project", {}).get("dependencies", [])
+        for node in self._nodes:
+            if isinstance(node, ast.keyword) and node.arg == "install_requires":
+                lines += _texts_in(node.value, self._nodes)
+        named = (line for line in map(str, lines) if requirement_name(line) == "torch")
+        return [line for line in dict.fromkeys(named) if "extra" not in line]
+
+    @property
     def needs_exact_toolkit(self) -> bool:
         return bool(_CHECKS_MINOR.search(self.setup))
 
@@ -127,6 +144,16 @@ def turns_cuda_off(variables: Mapping[str, str]) -> bool:
         elif is_no and _CUDA_ON.search(name):
             return True
     return False
+
+
+def _texts_in(value: ast.expr, nodes: list[ast.AST]) -> list[str]:
+    """Return the texts in a list, or in the list that was assigned to this name."""
+    values = [value]
+    for node in nodes:
+        if isinstance(node, ast.Assign) and isinstance(value, ast.Name):
+            values += [node.value for each in node.targets if vars(each).get("id") == value.id]
+    items = (item for each in values for item in getattr(each, "elts", []))
+    return [str(item.value) for item in items if isinstance(item, ast.Constant)]
 
 
 def _imports(nodes: Iterable[ast.AST]) -> Iterator[list[str]]:

@@ -26,6 +26,9 @@ class Command(Protocol):
     def supply(self, requirement: str) -> None:
         """Install a build requirement for its later runs."""
 
+    def put_torch_first(self) -> list[str]:
+        """Return the packages that the last run could not build for want of torch."""
+
     def broken_pin(self, errors: str) -> str:
         """Return the pin that holds torch, if the last run failed because of it."""
 
@@ -46,6 +49,9 @@ class CommandJob:
         return host._replace(work=host.work._replace(isolation_flag="")) if self.added else host
 
     def examine(self, failures: list[FailedStep]) -> list[Finding]:
+        waiting = self.command.put_torch_first()
+        if waiting:
+            return [torch_missing.before_torch(name) for name in waiting]
         text = failures[0].text
         host = self.host()
         found = explain(errors_of(text), host)[:1]

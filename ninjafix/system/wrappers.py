@@ -18,6 +18,8 @@ STARTED = "started"  # in the events folder: a file from before the command
 MAKE_SHELL = "make/sh"
 SETUP_HELPER = "setup-helper"
 NVCC_LAUNCHER = "make/nvcc"  # a wrapper that takes the real nvcc as its first argument
+CXX_LAUNCHER = "make/cxx"  # the same for a host compiler
+MAKE_TOOLS = ("make", "gmake", "cmake")
 
 
 def is_wrapper(path: str) -> bool:

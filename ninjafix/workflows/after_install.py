@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Sequence
 
-from ninjafix.intercept.command_steps import steps
 from ninjafix.intercept.install_kind import is_installer
 from ninjafix.intercept.install_options import install_request, wheel_folders
+from ninjafix.intercept.installs import Before
 from ninjafix.intercept.reporting import Events
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.supply import installer_under
@@ -21,7 +21,6 @@ from ninjafix.packages.installer import Index
 from ninjafix.packages.origin import source_arguments
 from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.request import PackageReport, Request
-from ninjafix.system.files import stamp
 from ninjafix.system.scratch import scratch_space
 from ninjafix.system.wrappers import STARTED
 from ninjafix.workflows.fix_packages import carry_out, is_replaceable, new_job, site_for
@@ -29,60 +28,48 @@ from ninjafix.workflows.prove_install import AGAIN, Checkout, prove_package, pro
 
 
 class Install:
-    """Create it before the command starts. `folder` is the one for events."""
+    """What the command has done to one environment. `folder` is the one for events."""
 
-    def __init__(self, session: Session, command: Sequence[str], folder: str) -> None:
+    def __init__(
+        self, session: Session, command: Sequence[str], folder: str, before: Before
+    ) -> None:
         self.session = session
         self.command = command
         self.request = install_request(command)
+        self.before = before
         self._started = Path(folder, STARTED).stat().st_mtime_ns
-        self._before = {each.info: _identity(each) for each in self._environment().packages}
 
     def prove(self, events: Events, notify: Callable[[str], None]) -> list[PackageReport]:
-        environment = self._environment()
-        names = {folder: canonical_name(facts.name) for folder, facts in events.projects.items()}
-        builds_cuda = {
-            names[folder]: facts.builds_cuda for folder, facts in events.projects.items()
-        }
+        policy = self.session.policy
+        machine = Machine(self.before.python, policy)
+        environment = Environment(machine, policy, self.before.other_sites())
+        projects = {f: p for f, p in events.projects.items() if p.prefix == machine.python.prefix}
+        names = {folder: canonical_name(facts.name) for folder, facts in projects.items()}
+        builds_cuda = {names[folder]: facts.builds_cuda for folder, facts in projects.items()}
         compiled = {names.get(folder) for folder, _ in events.reports}
         reports = []
         for package in environment.packages:
-            if self._before.get(package.info) == _identity(package):
+            if self.before.has(package):
                 continue
             if builds_cuda.get(package.key) or environment.context(package).is_relevant:
                 report = prove_package(environment, package, builds_cuda.get(package.key))
                 if package.key not in compiled and self._may_be_cached(package, report):
                     report = self._rebuild(environment, package, report, notify)
                 reports.append(report)
-        for folder in self._built_in_place(events, reports):
-            package = Checkout(Path(folder), names[folder])
-            reports.append(prove_package(environment, package, builds_cuda[names[folder]], AGAIN))
-        for wheel in self._new_wheels(events):
+        proved = {canonical_name(report.name) for report in reports}
+        for folder, facts in projects.items():
+            if facts.in_place and names[folder] not in proved and os.path.isdir(folder):
+                package = Checkout(Path(folder), names[folder])
+                reports.append(prove_package(environment, package, facts.builds_cuda, AGAIN))
+        for wheel in self._new_wheels(events, machine):
             name = canonical_name(wheel.name.partition("-")[0])
             if name in builds_cuda or "-linux_" in wheel.name:
                 reports.append(prove_wheel(environment, wheel, builds_cuda.get(name)))
         return reports
 
-    def _environment(self) -> Environment:
-        policy = self.session.policy
-        target = self.request.target or os.environ.get("PIP_TARGET")
-        first = [os.path.abspath(target)] if target else []
-        if self.request.prefix:
-            sites = Path(self.request.prefix).absolute().glob("**/*-packages")
-            first += map(str, sites)
-        return Environment(Machine(self.session.machine.python.executable, policy), policy, first)
-
-    def _built_in_place(self, events: Events, proved: list[PackageReport]) -> list[str]:
-        """`setup.py build_ext --inplace` installs nothing, and its checkout is then imported."""
-        found = steps(self.command)
-        if not any("build_ext" in step and {"--inplace", "-i"} & set(step) for step in found):
-            return []
-        names = {canonical_name(report.name) for report in proved}
-        folders = filter(os.path.isdir, events.projects)
-        return [f for f in folders if canonical_name(events.projects[f].name) not in names]
-
-    def _new_wheels(self, events: Events) -> list[Path]:
-        if not self.session.options.builds_wheel:
+    def _new_wheels(self, events: Events, machine: Machine) -> list[Path]:
+        is_commands = machine.python.prefix == self.session.machine.python.prefix
+        if not (is_commands and self.session.options.builds_wheel):
             return []
         folders = wheel_folders(self.command)
         folders += [os.path.join(project, "dist") for project in events.projects]
@@ -119,8 +106,3 @@ class Install:
         if done.action == "replaced":
             return replace(done, notes=["It came from a cache, so it was built again."])
         return done if job.passed_over else report
-
-
-def _identity(package: Distribution) -> object:
-    """Changes when the package is installed again. uv keeps the time stamps of files."""
-    return os.stat(package.info).st_ctime_ns, stamp(package.info / "PKG-INFO")

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ninjafix.builds import index
+from ninjafix.failures import lock_outdated
 from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.own_build import intercepted
 from ninjafix.intercept.settings import RunOptions
@@ -176,12 +177,15 @@ def _replaced(
         finding._replace(remedy=done) if finding.repairable else finding._replace(advisory=True)
         for finding in report.findings
     ]
+    left_to_do = list(new.left_to_do)
+    if version != old.version:
+        left_to_do += lock_outdated.after_replacing(old.name, version, job.machine.python.prefix)
     return replace(
         report,
         action="replaced",
         version=version,
-        ok=all(finding.advisory for finding in new.left_to_do),
-        findings=merged(findings, new.left_to_do),
+        ok=all(finding.advisory for finding in left_to_do),
+        findings=merged(findings, left_to_do),
         verified=new.verification.verified,
         unverified=new.verification.unverified,
         notes=notes,

@@ -67,8 +67,10 @@ def prove_package(
     if not context.torch:
         return replace(report, ok=True, findings=[], unverified=["it (torch is not installed)"])
     report.findings = [f for f in report.findings if f.code != "built-without-cuda"]
-    if remedy:  # it is not installed, so no checkout hides it
-        report.findings = [f for f in report.findings if f.remedy != RUN_ELSEWHERE]
+    hidden = [f for f in report.findings if f.remedy == RUN_ELSEWHERE]
+    report.findings = [f for f in report.findings if f not in hidden]
+    if not remedy:  # it is installed, and nothing is wrong with it
+        report.notes += [f"{finding.message} {finding.fix}" for finding in hidden]
     report.ok = not any(stops_it(context, finding) for finding in report.findings)
     if report.ok:
         _check_gpu_half(context, builds_cuda, report)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import Protocol, Sequence
+from typing import Callable, Protocol, Sequence
 
 from ninjafix.intercept.cmake import forget_wrappers
 from ninjafix.intercept.command_python import bypass_shim
 from ninjafix.intercept.install_kind import PACKAGE, is_installer
-from ninjafix.intercept.install_options import no_isolation_flag
+from ninjafix.intercept.install_options import install_request, no_isolation_flag
+from ninjafix.intercept.installs import note_install, noted_installs
 from ninjafix.intercept.reporting import Events, Progress, collect, take_messages, take_progress
 from ninjafix.intercept.session import Session
+from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.intercept.supply import supply
+from ninjafix.intercept.torch_first import LEFT_OUT, allows_first_pass, first_pass
 from ninjafix.intercept.torch_pin import hold_for_uv
 from ninjafix.model.host import Argv, Host
 from ninjafix.repair.request import PackageReport, Report
@@ -38,9 +41,13 @@ class UserCommand:
     """`repair.command_job` decides whether to run it again."""
 
     def __init__(
-        self, session: Session, command: Sequence[str], folder: str, display: Display
+        self,
+        new_session: Callable[[], Session],
+        command: Sequence[str],
+        folder: str,
+        display: Display,
     ) -> None:
-        self.session = session
+        self.new_session = new_session
         self.folder = folder
         self.display = display
         self.command = list(command)  # as typed
@@ -48,35 +55,69 @@ class UserCommand:
         self.status = 0
         self.events = collect(folder)
         self.packages: list[PackageReport] = []
-        self._argv = bypass_shim(command, session.machine.python.executable)
-        self._variables = {**session.environment, EVENTS: folder}
+        self.has_helped = False  # it has set something, or taken a step, and said so
+        self._left_out: dict[str, list[str]] = {}
+        self._wants_first_pass = False
         Path(folder, STARTED).touch()
-        self._hold = hold_for_uv(command, session.machine.python, folder)
-        self._variables.update(self._hold.variables)
-        self._argv += self._hold.arguments
-        self._install = Install(session, command, folder) if session.install == PACKAGE else None
+        self._start_session()
+
+    def _start_session(self) -> None:
+        self.session = session = self.new_session()
+        python = session.machine.python
+        for message in session.messages + session.clear_stale_locks():
+            self.display.message(message)
+        self.has_helped = self.has_helped or any(each.why for each in session.chosen)
+        self._hold = hold_for_uv(self.command, python, self.folder)
+        if session.install == PACKAGE:
+            note_install(self.folder, python, install_request(self.command))
 
     def run(self, arguments: Argv) -> str | None:
-        # Only an install's errors are read. Any other program keeps its terminal to itself.
+        self.has_helped = self.has_helped or bool(arguments)
+        self.status = 0
+        errors = self._install_torch_first() if self._wants_first_pass else ""
+        if self.status == 0:
+            argv = bypass_shim(self.command, self.session.machine.python.executable)
+            errors = self._launch([*argv, *self._hold.arguments, *arguments], self._hold.variables)
+        # A build that failed has its own report. Any other failure is left to the job.
+        if 0 < self.status <= 128 and all(report.ok for _, report in self.events.reports):
+            return errors
+        if self.status == 0:
+            self.events = self.events._replace(reports=_those_that_count(self.events))
+            for before in noted_installs(self.folder):
+                install = Install(self.session, self.command, self.folder, before)
+                self.packages += install.prove(self.events, self.display.message)
+        return None
+
+    def _install_torch_first(self) -> str:
+        errors = self._launch(*first_pass(self.command, self._left_out, Path(self.folder)))
+        if self.status == 0:
+            self._wants_first_pass = False
+            self._start_session()  # the environment may be new, and its torch is
+        return errors
+
+    def _launch(self, argv: Sequence[str], more: dict[str, str]) -> str:
+        """Return the end of an install's stderr. Any other program keeps its terminal to itself."""
+        variables = {**self.session.environment, EVENTS: self.folder, **more}
+        if allows_first_pass(self.command):
+            variables[LEFT_OUT] = "\n".join(self._left_out)
         reads_errors = self.session.install == PACKAGE and sys.stdout and sys.stderr
         before_output = (lambda: self.display.progress(None)) if reads_errors else None
-        argv = [*self._argv, *arguments]
-        self.status, errors = launch(argv, self._variables, self._show_events, before_output)
+        self.status, errors = launch(argv, variables, self._show_events, before_output)
         self._show_events()
         self.display.progress(None)
         self.events = collect(self.folder)
-        if self.status == 0:
-            self.events = self.events._replace(reports=_those_that_count(self.events))
-        for folder in self.events.cmake_folders:
-            forget_wrappers(folder, self.session.moves)
-        # A build that failed has its own report. Any other failure is left to the job.
-        if 0 < self.status <= 128 and all(report.ok for _, report in self.events.reports):
-            return decode(bytes(errors))
-        if self.status == 0 and self._install:
-            self.packages = self._install.prove(self.events, self.display.message)
-        return None
+        for folder, wrappers in self.events.cmake_folders:
+            forget_wrappers(Path(folder), WrapperSettings.load(wrappers).moves)
+        return decode(bytes(errors))
+
+    def put_torch_first(self) -> list[str]:
+        self._left_out.update(self.events.need_torch)
+        self._wants_first_pass = self._wants_first_pass or bool(self.events.need_torch)
+        self.has_helped = self.has_helped or self._wants_first_pass
+        return list(self.events.need_torch)
 
     def supply(self, requirement: str) -> None:
+        self.has_helped = True
         python = self.session.machine.python
         supply(Path(self.folder, SUPPLIED), [requirement], python, self.session.options)
 
@@ -93,6 +134,7 @@ class UserCommand:
 
     def _show_events(self) -> None:
         for line in take_messages(self.folder):
+            self.has_helped = True
             self.display.message(line)
         self.display.progress(take_progress(self.folder))
 

@@ -159,7 +159,7 @@ def test_a_healthy_build_is_said_to_depend_on_the_settings(ninjafix, cuda_projec
     ninja = ["ninja", "-C", cuda_project(cuda_home, "-arch=sm_86")]
     said = ninjafix("run", "--gpu", "8.6", "--", *ninja).err
     assert "TORCH_CUDA_ARCH_LIST=8.6+PTX" in said
-    assert "nothing needed repair beyond the settings above." in said
+    assert "no repair beyond the changes above." in said
 
 
 @slow

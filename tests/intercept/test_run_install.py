@@ -151,7 +151,7 @@ def test_a_healthy_makefile_that_finds_the_toolkit_from_nvcc(ninjafix, tmp_path,
         "\t$C/bin/nvcc -arch=sm_80 -Xcompiler -fPIC -c k.cu\n"
         "\tg++ -shared k.o -o $@ -L$C/lib64 -lcudart -Wl,-rpath,$C/lib64"
     )
-    assert "nothing needed repair" in ninjafix("run", "make", cwd=tmp_path).err
+    assert "no repair beyond" in ninjafix("run", "make", cwd=tmp_path).err
     assert b"wrappers" not in (tmp_path / "k.so").read_bytes()
 
 

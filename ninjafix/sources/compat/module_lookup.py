@@ -79,7 +79,7 @@ def _loaders_in(folder: Path) -> list[str]:
 
 @memoize
 def _imports(path: str) -> list[tuple[str, str]]:
-    """Return the imports that follow a load() whose result is dropped: (name or "", the line)."""
+    """Return the imports that follow a load(): (name or "", the line)."""
     data = read_or_empty(path, MAX_SOURCE_BYTES)
     try:
         with warnings.catch_warnings():
@@ -87,15 +87,18 @@ def _imports(path: str) -> list[tuple[str, str]]:
             nodes = list(ast.walk(ast.parse(data)))
     except (SyntaxError, ValueError, RecursionError):
         return []
-    dropped = [n.lineno for n in nodes if isinstance(n, ast.Expr) and _loads_module(n.value)]
-    if not dropped:
+    loads = [node.lineno for node in nodes if isinstance(node, ast.Call) and _loads_module(node)]
+    if not loads:
         return []
+    # Where the result is kept, an import of a computed name is probably of something else.
+    is_dropped = any(isinstance(node, ast.Expr) and _loads_module(node.value) for node in nodes)
     lines = data.splitlines()
     found = []
     for node in nodes:
-        if isinstance(node, (ast.Call, ast.Import, ast.ImportFrom)) and node.lineno > min(dropped):
+        if isinstance(node, (ast.Call, ast.Import, ast.ImportFrom)) and node.lineno > min(loads):
             code = lines[node.lineno - 1].decode(errors="replace").strip()
-            found += [(name, f"{path}:{node.lineno}: {code}") for name in _imported(node)]
+            names = [name for name in _imported(node) if name or is_dropped]
+            found += [(name, f"{path}:{node.lineno}: {code}") for name in names]
     return found
 
 

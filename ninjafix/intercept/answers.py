@@ -1,0 +1,85 @@
+"""Answers the questions of the Python hook. Each answer is printed as JSON."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+
+from ninjafix.intercept.events import send_event
+from ninjafix.intercept.installs import note_install
+from ninjafix.intercept.preparation import preparation
+from ninjafix.intercept.reporting import reports_so_far, send_message
+from ninjafix.intercept.settings import WrapperSettings
+from ninjafix.intercept.torch_first import torch_to_add
+from ninjafix.intercept.torch_pin import torch_constraint
+from ninjafix.machine.python import find_python
+from ninjafix.machine.torch import Torch
+from ninjafix.model.policy import Policy
+from ninjafix.model.versions import format_version
+from ninjafix.packages import build_record
+from ninjafix.packages.install_request import InstallRequest
+from ninjafix.packages.project import Project
+from ninjafix.packages.source_tree import source_hash
+from ninjafix.system.wrappers import BYPASS, EVENTS, INDEX_OPTIONS
+
+
+def answer(folder: str, question: str, *details: str) -> object:
+    os.environ[BYPASS] = "1"  # for the Pythons that we start
+    if question == "installing":
+        return _installing(folder, *details)
+    if question == "project":
+        return _about_project(WrapperSettings.load(folder), *details)
+    if question == "torch-first":
+        send_message(f"{details[0]} needs torch to be built. Installing the other packages first.")
+    elif question == "conflict":
+        send_event("conflict", details[0].encode())
+    elif question == "fallback":
+        name = Project(Path(details[0])).name
+        send_message(f"{name}: the build with its GPU half has failed. Trying without it.")
+        send_event("fallback", os.fsencode(details[0]))
+    elif question == "prepare":
+        return preparation(WrapperSettings.load(folder), *details)
+    elif question == "record":
+        return _record(WrapperSettings.load(folder), *details)
+    return None
+
+
+def _installing(folder: str, executable: str, *words: str) -> object:
+    """An installer is about to change this Python's packages. `words` are pip's arguments."""
+    python = find_python(executable)
+    request = InstallRequest(words)
+    note_install(os.environ.get(EVENTS, ""), python, request)
+    pin, file = torch_constraint([request], python, os.environ.get(EVENTS, folder))
+    variables = {INDEX_OPTIONS: json.dumps(request.index_options)}
+    return {"pin": pin, "file": file, "variables": variables}
+
+
+def _about_project(settings: WrapperSettings, folder: str, python: str, isolated: str) -> object:
+    """An installer is about to build it for this Python."""
+    project = Project(Path(folder))
+    has_torch = project.uses_torch and bool(find_python(python).torch_dir)
+    if has_torch and isolated:
+        send_message(f"{project.name}: no build isolation, so that it builds against your torch")
+    return {
+        "name": project.name,
+        "end_isolation": has_torch and bool(isolated),
+        "lacks_torch": project.uses_torch and not has_torch,
+        "torch": torch_to_add(project, settings.options),
+    }
+
+
+def _record(settings: WrapperSettings, project: str, torch_dir: str, *names: str) -> list[str]:
+    """Return the name and text of a wheel's build record. `names` are the variables it read."""
+    torch = Torch(torch_dir or settings.torch or "")
+    reports = reports_so_far(project)
+    record = build_record.BuildRecord(
+        torch=torch.release,
+        cuda=format_version(torch.cuda or ()),
+        targets=sorted({target for report in reports for target in report.targets}),
+        source=source_hash(Path(project)),
+        repairs=sorted({f.code for report in reports for f in report.findings if f.repairable}),
+        flags=Policy(add_flag=settings.policy.add_flag, remove_flag=settings.policy.remove_flag),
+    )
+    read = {name: os.environ.get(name) for name in (*names, *build_record.TOOL_VARIABLES)}
+    return [build_record.FILE, record.with_variables(read).as_text()]

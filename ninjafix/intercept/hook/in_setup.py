@@ -1,0 +1,83 @@
+"""Prepares the process that runs a project's setup.py, before any of that has run."""
+
+import os
+import sys
+
+from . import numpy_distutils
+from .common import TARGET, UNISOLATED, after_import, ask, command_line
+from .gpus import pretend, pretend_some_gpu
+from .record import record_in_wheels
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_WITH_GPU = "NINJAFIX_WITH_GPU"  # this is the try in which setup.py is told of a GPU
+_BUILD_EXT = ("distutils.command.build_ext", "setuptools._distutils.command.build_ext")
+
+
+def prepare_build(script: str) -> None:
+    project = os.path.dirname(script)
+    was_isolated = project in os.environ.get(UNISOLATED, "").split("\n")
+    flags = [word for word in command_line() if word.startswith("-") or word == "build_ext"]
+    pythons = [sys.executable, os.environ.pop(TARGET, ""), str(os.getppid())]
+    answer = ask("prepare", script, *pythons, "isolated" if was_isolated else "", *flags)
+    if answer["refusal"]:
+        print(answer["refusal"], file=sys.stderr, flush=True)
+        os._exit(1)
+    variables = answer["variables"]
+    if answer["assumes_gpu"] and _WITH_GPU not in os.environ:
+        _try_with_gpu(project, answer["target"])
+        answer["rebuild_before"] = __import__("time").time()
+    elif answer["assumes_gpu"]:
+        variables["FORCE_CUDA"] = os.environ.get("FORCE_CUDA", "1")
+        after_import("torch", pretend_some_gpu)
+    for name in _BUILD_EXT:
+        after_import(name, lambda module: _rebuild_older_outputs(module, answer["rebuild_before"]))
+    record_in_wheels(project)
+    for name in answer["unset"]:
+        os.environ.pop(name, None)
+    os.environ.update(variables)
+    sys.path[:] = answer["first"] + sys.path + answer["last"]
+    if any(os.path.isdir(os.path.join(path, "_distutils_hack")) for path in answer["first"]):
+        __import__("_distutils_hack").add_shim()  # what the .pth file of a supplied setuptools does
+    if answer["gpus"]:
+        after_import("torch", lambda torch: pretend(torch, answer["gpus"]))
+    if answer["numpy_distutils"]:
+        after_import("numpy", numpy_distutils.restore)
+    if answer["arguments"]:
+        _add_arguments(answer["arguments"])
+
+
+def _try_with_gpu(project: str, target: str) -> None:
+    """Run this same command as if there were a GPU. Return only if that fails."""
+    import subprocess
+
+    env = dict(os.environ, **{_WITH_GPU: "1", TARGET: target})
+    status = subprocess.call([sys.executable] + command_line()[1:], env=env, close_fds=False)
+    if status <= 0:
+        os._exit(128 - status if status else 0)
+    ask("fallback", project)
+
+
+def _rebuild_older_outputs(module: "Any", moment: float) -> None:
+    """setuptools skips an extension that is newer than its sources, whatever it was built for."""
+    is_outdated = module.newer_group
+
+    def patched(sources: "Any", target: str, *args: "Any", **more: "Any") -> "Any":
+        is_old = os.path.exists(target) and os.path.getmtime(target) < moment
+        return is_old or is_outdated(sources, target, *args, **more)
+
+    module.newer_group = patched
+
+
+def _add_arguments(arguments: "Any") -> None:
+    """Wait until setup.py starts, since a build backend replaces sys.argv just before."""
+
+    def on_event(frame: "Any", event: str, value: "Any") -> None:
+        is_script = event == "call" and frame.f_code.co_name == "<module>"
+        if is_script and os.path.basename(frame.f_globals.get("__file__") or "") == "setup.py":
+            sys.setprofile(None)
+            sys.argv += [word for word in arguments if word not in sys.argv]
+
+    sys.setprofile(on_event)

@@ -1,0 +1,56 @@
+"""Notes what each environment held before an installer changed it, so that `run` can tell."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from pathlib import Path
+from typing import NamedTuple
+
+from ninjafix.machine.python import Python
+from ninjafix.packages.distribution import Distribution, installed
+from ninjafix.packages.install_request import InstallRequest
+from ninjafix.system.digest import digest
+from ninjafix.system.files import stamp, write_file
+
+
+class Before(NamedTuple):
+    python: str
+    target: str  # the folders of pip's --target and --prefix, or ""
+    prefix: str
+    packages: dict[Path, object]
+
+    def other_sites(self) -> list[str]:
+        sites = Path(self.prefix).glob("**/*-packages") if self.prefix else ()
+        return [*filter(None, [self.target]), *map(str, sites)]
+
+    def has(self, package: Distribution) -> bool:
+        return self.packages.get(package.info) == _identity(package)
+
+
+def note_install(events: str, python: Python, request: InstallRequest | None = None) -> None:
+    """Only the first note for an environment counts."""
+    file = Path(events, f"{digest(os.fsencode(python.prefix))}.before")
+    if file.exists() or not os.path.isdir(events):
+        return
+    target = (request and request.target) or os.environ.get("PIP_TARGET", "")
+    prefix = request.prefix if request else ""
+    before = Before(python.executable, _absolute(target), _absolute(prefix), {})
+    for package in installed([*before.other_sites(), *python.paths]):
+        before.packages[package.info] = _identity(package)
+    write_file(file, pickle.dumps(before), durable=False)
+
+
+def noted_installs(events: str) -> list[Before]:
+    """Environments that were only temporary are left out."""
+    noted = (pickle.loads(file.read_bytes()) for file in sorted(Path(events).glob("*.before")))
+    return [before for before in noted if os.path.exists(before.python)]
+
+
+def _absolute(path: str) -> str:
+    return path and os.path.abspath(path)
+
+
+def _identity(package: Distribution) -> object:
+    """Changes when the package is installed again. uv keeps the time stamps of files."""
+    return os.stat(package.info).st_ctime_ns, stamp(package.info / "PKG-INFO")

@@ -1,0 +1,42 @@
+"""The lock file of the project that an environment belongs to."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+from typing import NamedTuple
+
+from ninjafix.packages.distribution import canonical_name
+from ninjafix.system.files import read_text
+from ninjafix.system.text import parse_toml
+
+_TOOLS = ("uv", "poetry", "pdm")
+_MAX_BYTES = 64 << 20
+
+
+class Lock(NamedTuple):
+    tool: str
+    file: Path
+    versions: list[str]  # of one package; there may be one for each platform
+
+
+def lock_for(name: str, prefix: str) -> Lock | None:
+    """Return the lock that has this package. `prefix` is that of its environment."""
+    environment = Path(prefix)
+    here = Path.cwd()
+    # poetry and pdm may keep it in a folder of their own. The user is then inside the project.
+    named = (
+        folder
+        for folder in (here, *here.parents)
+        if environment.parent.name in ("virtualenvs", "venvs")
+        and (folder / "pyproject.toml").is_file()
+    )
+    for folder in (environment.parent, *named):
+        for tool in _TOOLS:
+            file = folder / f"{tool}.lock"
+            with contextlib.suppress(ValueError, KeyError, TypeError):
+                packages = parse_toml(read_text(file, _MAX_BYTES))["package"]
+                same = [p for p in packages if canonical_name(p["name"]) == canonical_name(name)]
+                if same:
+                    return Lock(tool, file, [str(each["version"]) for each in same])
+    return None

@@ -1,0 +1,265 @@
+"""One command brings torch and a package that needs it to be built. The installers are real.
+
+torch is a small wheel with the real libc10, in two versions, on an index of the test's own.
+"""
+
+import functools
+import http.server
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import zipfile
+
+import pytest
+
+from tests.support import environments, fakes, tools
+from tests.support.environments import TORCH, project, sdist
+
+pytestmark = pytest.mark.slow
+
+NEWER = "99.0"
+PROVED = "Verified: it imports with torch"
+IMPORTS_TORCH = (
+    "import torch\nopen('ops/built_for.py', 'w').write(f'torch = {torch.__version__!r}')\n"
+)
+PROJECT = """
+[project]
+name = "app"
+version = "1"
+requires-python = "==3.{minor}.*"
+dependencies = {dependencies}
+[tool.poetry]
+package-mode = false
+source = [{{ name = "own", url = "{url}" }}]
+[tool.pdm]
+distribution = false
+source = [{{ name = "pypi", url = "{url}" }}]
+"""
+
+
+def write_wheel(index, name, version, files, metadata=""):
+    with zipfile.ZipFile(index / f"{name}-{version}-py3-none-any.whl", "w") as archive:
+        for path, data in environments.contents(
+            name, files, version, metadata, "py3-none-any"
+        ).items():
+            archive.writestr(path, data)
+
+
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    """`vision` pins the older torch, `app` needs `ops`, and `ops` has only its source."""
+    root = tmp_path_factory.mktemp("index")
+    files = root / "files"
+    files.mkdir()
+    for version in (TORCH, NEWER):
+        load = f"import ctypes\nctypes.CDLL(__path__[0] + '/lib/libc10.so')\n__version__ = {version!r}\n"
+        contents = {
+            "__init__.py": load,
+            "version.py": f"__version__ = {version!r}\ncuda = None\n",
+            "lib/libc10.so": (tools.torch_dir() / "lib/libc10.so").read_bytes(),
+        }
+        write_wheel(files, "torch", version, contents)
+    write_wheel(files, "vision", "1.0", {"__init__.py": ""}, f"Requires-Dist: torch=={TORCH}\n")
+    write_wheel(
+        files, "model", "1.0", {"__init__.py": ""}, "Requires-Dist: ops\nRequires-Dist: vision\n"
+    )
+    sdist(source(root / "ops"), files)
+    download = [sys.executable, "-m", "pip", "download", "-q", "-d", files, "setuptools", "wheel"]
+    subprocess.run(download, check=True, capture_output=True)
+    for file in files.iterdir():
+        (root / file.name.partition("-")[0]).mkdir(exist_ok=True)
+        with open(root / file.name.partition("-")[0] / "index.html", "a") as page:
+            page.write(f'<a href="../files/{file.name}">{file.name}</a>\n')
+    shutil.rmtree(root / "ops/ops")
+    handler = functools.partial(Quiet, directory=root)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+class Quiet(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+def source(folder, more=""):
+    setup = project(folder) / "setup.py"
+    text = setup.read_text().replace(repr(f"{tools.torch_dir()}/lib"), "torch.__path__[0] + '/lib'")
+    setup.write_text(IMPORTS_TORCH + text.replace("author=", f"{more}author="))
+    return folder
+
+
+@pytest.fixture
+def work(index, tmp_path, monkeypatch):
+    """A folder to work in, where every installer reads only the test's index."""
+    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
+        monkeypatch.delenv(name)
+    settings = {
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_INDEX_URL": index,
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "UV_DEFAULT_INDEX": index,
+        "UV_PYTHON": sys.executable,
+        "POETRY_VIRTUALENVS_IN_PROJECT": "true",
+        "POETRY_KEYRING_ENABLED": "false",
+        "PDM_CHECK_UPDATE": "false",
+        "PIPENV_VENV_IN_PROJECT": "1",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    return tmp_path / "work"
+
+
+def empty_environment(work, monkeypatch):
+    """It has the tests' own pip, and nothing else."""
+    env = environments.Env(work / ".venv")
+    (env.site / "shared.pth").unlink()
+    for path in tools.torch_dir().parent.glob("pip*"):
+        (env.site / path.name).symlink_to(path)
+    fakes.put_on_path(monkeypatch, env.prefix / "bin")
+    monkeypatch.delenv("UV_PYTHON")
+    return env
+
+
+def write_project(work, index, *dependencies):
+    text = PROJECT.format(minor=sys.version_info[1], dependencies=list(dependencies), url=index)
+    (work / "pyproject.toml").write_text(text)
+
+
+def torches(prefix):
+    """The installed torch, and the one that `ops` was built against."""
+    code = "import torch, ops.built_for as b, ops; print(ops._C.answer, torch.__version__, b.torch)"
+    answer, *versions = subprocess.check_output(
+        [prefix / "bin/python", "-Ic", code], text=True
+    ).split()
+    assert answer == "42"
+    return set(versions)
+
+
+@pytest.mark.parametrize("installer", ["python -m pip", "uv pip"])
+@pytest.mark.parametrize(
+    "lines", ["./ops\ntorch\nvision", "-e ./ops\nvision", "ops\nvision", "model"]
+)
+def test_the_torch_of_the_same_file_comes_first(ninjafix, work, monkeypatch, installer, lines):
+    env = empty_environment(work, monkeypatch)
+    source(work / "ops")
+    (work / "r.txt").write_text(lines)
+    said = ninjafix("run", "--", *installer.split(), "install", "-r", "r.txt").err
+    assert torches(env.prefix) == {TORCH}
+    assert "ops needs torch to be built" in said
+    assert said.endswith("; no repair beyond the changes above.\n")
+
+
+@pytest.mark.parametrize("installer", ["python -m pip", "uv pip"])
+def test_a_package_that_requires_torch_itself(ninjafix, work, monkeypatch, installer):
+    env = empty_environment(work, monkeypatch)
+    source(work / "ops", 'install_requires=["torch<50"], ')
+    said = ninjafix("run", "--", *installer.split(), "install", ".", cwd=work / "ops").err
+    assert torches(env.prefix) == {TORCH}
+    assert "extension-absent" not in said
+    assert "Run your program from another folder" in said
+
+
+def test_a_torch_that_nothing_asks_for_needs_consent(ninjafix, work, monkeypatch):
+    env = empty_environment(work, monkeypatch)
+    pip = [*env.pip, source(work / "ops")]
+    assert "ninjafix run --download --" in ninjafix("run", "--", *pip, status=1).err
+    assert env.output("import torch") is None
+    ninjafix("run", "--download", "--", *pip)
+    assert torches(env.prefix) == {NEWER}
+
+
+def test_a_dry_run_installs_no_torch(ninjafix, work, monkeypatch):
+    env = empty_environment(work, monkeypatch)
+    for pip in (env.pip, ["uv", "pip", "install"]):
+        ninjafix("run", "--download", "--", *pip, "--dry-run", "torch", "ops", status=None)
+    assert env.output("import torch") is None
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python -W ignore -m pip install ./ops vision",
+        "python install.py",
+        "python as_library.py",
+        "python with_uv.py",
+    ],
+)
+def test_an_install_is_recognised_as_it_happens(ninjafix, work, monkeypatch, command):
+    env = empty_environment(work, monkeypatch)
+    source(work / "ops")
+    once = "import os\nos.mkdir('once')\n"
+    (work / "install.py").write_text(
+        f"{once}exit(os.system('python -m pip install ./ops vision') != 0)"
+    )
+    call = "from pip._internal.cli.main import main\nexit(main(['install', './ops', 'vision']))"
+    (work / "as_library.py").write_text(once + call)
+    steps = "uv venv -q other && uv pip install -p other vision && uv pip install -p other ./ops"
+    (work / "with_uv.py").write_text(f"exit(__import__('os').system({steps!r}) != 0)")
+    said = ninjafix("run", "--", *command.split()).err
+    assert torches(work / "other" if "uv" in command else env.prefix) == {TORCH}
+    assert PROVED in said
+
+
+@pytest.mark.parametrize("is_locked", [True, False])
+def test_uv_sync_from_nothing(ninjafix, work, index, is_locked):
+    write_project(work, index, "ops", "vision")
+    if is_locked:
+        subprocess.run(["uv", "pip", "install", "-t", "site", "torch"], check=True)
+        subprocess.run(
+            ["uv", "lock"], check=True, env={**os.environ, "PYTHONPATH": str(work / "site")}
+        )
+        subprocess.run(["uv", "cache", "clean"], check=True)
+    ninjafix("run", "--", "uv", "sync", *(["--frozen"] if is_locked else []))
+    assert torches(work / ".venv") == {TORCH}
+
+
+@pytest.mark.parametrize("tool", ["uv", "poetry", "pdm"])
+def test_adding_a_package_and_installing_its_lock_from_nothing(
+    ninjafix, work, index, tool, own_home
+):
+    program = tool if tool == "uv" else tools.tool(tool) / f"bin/{tool}"
+    install = "sync" if tool == "uv" else "install"
+    write_project(work, index, "vision")
+    subprocess.run([program, install], check=True)
+    folder = source(work.parent / "ops")
+    requires = "requires = ['setuptools', 'torch']\nbuild-backend = 'setuptools.build_meta'"
+    (folder / "pyproject.toml").write_text(
+        f"[build-system]\n{requires}\n" if tool == "poetry" else ""
+    )
+    said = ninjafix("run", "--", program, "add", folder).err
+    assert torches(work / ".venv") == {TORCH}
+    assert said.endswith("; no repair beyond the changes above.\n")
+    shutil.rmtree(work / ".venv")
+    for cache in own_home.glob(".cache/[up]*"):
+        shutil.rmtree(cache)
+    ninjafix("run", "--", program, install)
+    assert torches(work / ".venv") == {TORCH}
+
+
+def test_pipenv(ninjafix, work, index):
+    pipenv = tools.tool("pipenv") / "bin/pipenv"
+    (work / "Pipfile").write_text(
+        f'[[source]]\nname = "pypi"\nurl = "{index}"\nverify_ssl = false\n'
+    )
+    subprocess.run([pipenv, "install", "--python", sys.executable, "vision"], check=True)
+    assert PROVED in ninjafix("run", "--", pipenv, "install", "ops").err
+    assert torches(work / ".venv") == {TORCH}
+
+
+def test_a_conda_environment_file(ninjafix, work):
+    shutil.which("micromamba") or tools.missing("micromamba")
+    source(work / "ops")
+    (work / "env.yml").write_text(
+        "channels: [conda-forge]\ndependencies:\n- python=3.11\n- pip\n- pip:\n  - ./ops\n  - vision\n"
+    )
+    said = ninjafix(
+        "run", "--", "micromamba", "create", "-qy", "-p", work / "env", "-f", "env.yml"
+    ).err
+    assert torches(work / "env") == {TORCH}
+    assert PROVED in said
