@@ -11,7 +11,7 @@ from ninjafix.intercept.events import send_cmake_folder
 from ninjafix.system.files import read_or_empty, write_file
 
 _GENERATED = re.compile(
-    r"CMakeCache\.txt|Makefile|link\.txt|compile_commands\.json|.*\.(cmake|make|ninja|rsp)"
+    r"CMakeCache\.txt|Makefile|link\.txt|compile_commands\.json|.*\.(cmake|pre-gen|make|ninja|rsp)"
 )
 
 

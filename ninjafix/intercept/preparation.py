@@ -64,7 +64,7 @@ def preparation(
     """`target` is given by an installer that the hook is in. `parent` is a process id."""
     before = dict(os.environ)
     project = Project(Path(script).parent, Path(script).name)
-    reply = Reply(target)
+    reply = Reply(target, numpy_distutils="numpy.distutils" in project.setup)
     if not target and _BUILD_ENVIRONMENT.search(python):
         reply.target = environment_of_process(parent) or settings.python
     if EVENTS in os.environ:
@@ -119,7 +119,6 @@ def _prepare(
     reply.rebuild_before = started.stat().st_mtime if started.exists() else time.time()
     recipe = recipe_named(project.name)
     reply.arguments = _arguments(project, recipe)
-    reply.numpy_distutils = "numpy.distutils" in project.setup
     if os.environ.get(FORCE_BUILD):
         os.environ.update(_forced_build(project, recipe))
     exact = project.needs_exact_toolkit or recipe.exact_toolkit

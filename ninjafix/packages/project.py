@@ -22,6 +22,7 @@ _BUILDS_WITH_TORCH = re.compile(r"cpp_extension|find_package\(\s*Torch")
 _CHECKS_MINOR = re.compile(
     r"cuda_torch_binary_vs_bare_metal|assert_no_cuda_mismatch|\bop_builder\b"
 )
+_CMAKE_CUDA = re.compile(r"(?i)cuda_add_library|enable_language\(\s*CUDA")
 _CUDA_OFF = re.compile(
     r"(^|_)(NO|SKIP|DISABLE|WITHOUT)_(CUDA|GPU)|NOCOMPILE"
     r"|^CPU$|CPU_(ONLY|BUILD|MODE)|(ONLY|FORCE|USE)_CPU"
@@ -115,6 +116,9 @@ class Project:
         """Whether its setup.py can build CUDA sources that it has."""
         files = (name for _, _, names in os.walk(self.folder) for name in names)
         has_sources = any(name.endswith(".cu") for name in islice(files, _MAX_ENTRIES))
+        by_cmake = _CMAKE_CUDA.search(read_text(self.folder / "CMakeLists.txt"))
+        if by_cmake and "cmake" in self.setup and self.looks_for_a_gpu:
+            return True
         return "CUDAExtension" in self.setup and has_sources
 
     @property

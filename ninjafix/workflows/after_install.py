@@ -51,7 +51,9 @@ class Install:
         for package in environment.packages:
             if self.before.has(package):
                 continue
-            if builds_cuda.get(package.key) or environment.context(package).is_relevant:
+            is_new_binary = package.key in builds_cuda and package.binaries
+            is_expected = is_new_binary or builds_cuda.get(package.key)
+            if is_expected or environment.context(package).is_relevant:
                 report = prove_package(environment, package, builds_cuda.get(package.key))
                 if package.key not in compiled and self._may_be_cached(package, report):
                     report = self._rebuild(environment, package, report, notify)
