@@ -57,9 +57,14 @@ def fix(
 ) -> list[Report]:
     """Repair each build, and with `download` each package, or leave it as it was. See each `ok`."""
     request = Request(
-        load_policy(policy), True, jobs=jobs, packages=_names(packages), download=download
+        load_policy(policy),
+        True,
+        jobs=jobs,
+        packages=_names(packages),
+        download=download,
+        invocation=_invocation(download, python),
+        dry_run=dry_run,
     )
-    request = request._replace(invocation=_invocation(download, python), dry_run=dry_run)
     return _listed(
         fix_all(paths, python, request, Consent()), named=bool(paths or request.packages)
     )

@@ -7,16 +7,15 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Iterable, Mapping, Sequence
+from typing import Iterable
 
 from ninjafix.builds.find import ninja_directory
 from ninjafix.builds.graph import FLASHINFER, SETUPTOOLS, TORCH_JIT, BuildGraph
-from ninjafix.builds.inputs import stale_outputs
+from ninjafix.builds.inputs import all_inputs, stale_outputs
 from ninjafix.builds.lock import Lock
 from ninjafix.builds.records import Repair
 from ninjafix.builds.seal import is_intact
 from ninjafix.builds.store import Store
-from ninjafix.command.torch_dir import torch_dir_in
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.torch import Torch
 from ninjafix.manifest.hashes import matching_hasher
@@ -104,8 +103,7 @@ class Build:
     @cached_property
     def torch(self) -> Torch | None:
         """The torch whose directories the commands name."""
-        commands = (edge.full_command for edge in self.current.edges)
-        for directory in torch_dir_in(commands, self.current.manifest.windows):
+        for directory in self.current.torch_dirs():
             torch = self.machine.torch_at(str(self.absolute(directory)))
             if torch:
                 return torch
@@ -125,12 +123,12 @@ class Build:
         built = self.own_repair.built if self.own_repair else None
         return bool(self.torch and built and built.torch != self.torch.release)
 
-    def stale_outputs(self, inputs: Mapping[str, Sequence[str]]) -> list[str]:
-        """Return those of some outputs that were not built from their inputs as they are now."""
+    def stale_outputs(self, graph: BuildGraph) -> list[str]:
+        """Return the outputs that were not built from their inputs as they are now."""
         seals = self.state.seals.items()
         sealed = {output for output, seal in seals if is_intact(self.directory / output, seal)}
         recorded = self.own_repair.inputs if self.own_repair else {}
-        return stale_outputs(self.directory, inputs, recorded, sealed)
+        return stale_outputs(self.directory, all_inputs(graph, self.torch_files), recorded, sealed)
 
     def real_output(self, name: str) -> Path:
         """Return the path of an output's real content. Sealing moves objects to the backup."""

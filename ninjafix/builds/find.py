@@ -127,8 +127,7 @@ def _is_safe_link(entry: os.DirEntry[str]) -> bool:
     """Whether this is a link to a directory that does not contain the link."""
     if not (entry.is_symlink() and os.path.isdir(entry.path)):
         return False
-    here = os.path.join(os.path.realpath(os.path.dirname(entry.path)), "")
-    return not here.startswith(os.path.join(os.path.realpath(entry.path), ""))
+    return not is_within(os.path.dirname(entry.path), entry.path)
 
 
 def _entries(directory: str | Path, most: int = sys.maxsize) -> list[os.DirEntry[str]]:

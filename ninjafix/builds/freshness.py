@@ -81,17 +81,6 @@ def untracked_inputs(
     return list(filter(os.path.exists, files))
 
 
-def all_untracked_inputs(graph: BuildGraph, torch_files: Sequence[str]) -> dict[str, list[str]]:
-    """Return the untracked inputs of each output that exists."""
-    recorded = read_dependencies(graph.log_dir).outputs
-    return {
-        output: untracked_inputs(graph, edge, recorded.get(edge.outputs[0]), torch_files)
-        for edge in graph.edges
-        for output in edge.outputs
-        if os.path.exists(graph.directory / output)
-    }
-
-
 def _mtime(path: str) -> int:
     try:
         return ninja_time(os.stat(path).st_mtime_ns)

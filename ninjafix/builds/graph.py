@@ -6,7 +6,9 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
+from typing import Iterator
 
+from ninjafix.command.torch_dir import torch_dir_in
 from ninjafix.manifest.graph import Edge, Manifest
 
 TORCH_JIT = "torch-jit"
@@ -123,6 +125,10 @@ class BuildGraph:
     def generated_files(self) -> set[str]:
         """Outputs and response files, which ninja writes itself."""
         return {*self.outputs, *(edge.value("rspfile") for edge in self.edges if edge.response)}
+
+    def torch_dirs(self) -> Iterator[str]:
+        """Yield the torch package directories that the commands name."""
+        return torch_dir_in((edge.full_command for edge in self.edges), self.manifest.windows)
 
     @property
     def log_dir(self) -> Path:

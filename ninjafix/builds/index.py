@@ -1,15 +1,23 @@
-"""The list of builds that this user has changed: one file for each, so no lock is needed."""
+"""The list of builds that this user has changed: one file for each, so no lock is needed.
+
+The backups do not depend on it, so it is no error if it cannot be written.
+"""
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
 import json
 import os
 from pathlib import Path
 from typing import Any, Iterable
 
-from ninjafix.system.files import read_json_object, read_or_empty, user_dir, write_file
+from ninjafix.system.digest import digest
+from ninjafix.system.files import (
+    read_json_object,
+    read_or_empty,
+    try_to_remove,
+    try_to_write,
+    user_dir,
+)
 
 FORMAT = 1
 
@@ -19,12 +27,11 @@ def remember(manifest: Path, outside: Iterable[str] = ()) -> None:
     allowed = sorted({*outside, *allowed_outside(manifest)})
     entry = {"format": FORMAT, "manifest": str(manifest), "outside": allowed}
     if _read(_file(manifest)) != entry:
-        _try_to_write(_file(manifest), json.dumps(entry).encode())
+        try_to_write(_file(manifest), json.dumps(entry).encode())
 
 
 def forget(manifest: Path) -> None:
-    with contextlib.suppress(OSError):
-        _file(manifest).unlink()
+    try_to_remove(_file(manifest))
 
 
 def allowed_outside(manifest: Path) -> list[str]:
@@ -39,7 +46,7 @@ def manifests() -> list[Path]:
 
 def remember_site(site: Path) -> None:
     """Add a site-packages folder that has backups of packages."""
-    _try_to_write(user_dir("state") / "sites" / key_of(site), os.fsencode(site))
+    try_to_write(user_dir("state") / "sites" / key_of(site), os.fsencode(site))
 
 
 def sites() -> list[str]:
@@ -50,17 +57,11 @@ def sites() -> list[str]:
 
 def key_of(manifest: Path) -> str:
     real = os.path.join(os.path.realpath(manifest.parent), manifest.name)
-    return hashlib.sha256(os.fsencode(real)).hexdigest()[:24]
+    return digest(os.fsencode(real))[:24]
 
 
 def _file(manifest: Path) -> Path:
     return user_dir("state") / "index" / f"{key_of(manifest)}.json"
-
-
-def _try_to_write(file: Path, data: bytes) -> None:
-    with contextlib.suppress(OSError):  # the backups do not depend on the index
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_file(file, data)
 
 
 def _read(file: Path) -> dict[str, Any]:

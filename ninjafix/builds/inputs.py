@@ -10,7 +10,7 @@ import os
 from pathlib import Path
 from typing import Container, Iterable, Iterator, Mapping, Sequence
 
-from ninjafix.builds.freshness import all_untracked_inputs
+from ninjafix.builds.freshness import untracked_inputs
 from ninjafix.builds.graph import BuildGraph
 from ninjafix.builds.records import Fingerprint
 from ninjafix.command.call import Call, Command
@@ -32,7 +32,12 @@ def project_inputs(graph: BuildGraph, torch_files: Sequence[str]) -> dict[str, l
     names = [os.path.join(graph.directory, decode_path(path)) for path in paths]
     generated = {os.path.join(graph.directory, name) for name in graph.generated_files}
     generated.add(str(graph.manifest.path))  # which a seal may watch
-    inputs = all_untracked_inputs(graph, torch_files)
+    inputs = {
+        output: untracked_inputs(graph, edge, recorded.get(edge.outputs[0]), torch_files)
+        for edge in graph.edges
+        for output in edge.outputs
+        if os.path.exists(graph.directory / output)
+    }
     for output, call in _compiles(graph):
         if output not in inputs:
             continue

@@ -13,7 +13,13 @@ from ninjafix.model.advice import render
 from ninjafix.model.errors import LockError
 from ninjafix.model.remedies import break_lock
 from ninjafix.system import lock_owners
-from ninjafix.system.files import TEMPORARY_SUFFIX, make_dirs, match_folder_owner, read_or_empty
+from ninjafix.system.files import (
+    TEMPORARY_SUFFIX,
+    make_dirs,
+    match_folder_owner,
+    read_or_empty,
+    try_to_remove,
+)
 from ninjafix.system.platform import WINDOWS
 
 MARKER = b"ninjafix lock"
@@ -113,7 +119,7 @@ class Lock(NamedTuple):
             with contextlib.ExitStack() as stack:
                 if status.verdict != HELD and (self._create(stack) or self._share(stack)):
                     for draft in self.drafts:
-                        _remove(draft)
+                        try_to_remove(draft)
                     yield
                     return
             if not notified:
@@ -145,7 +151,7 @@ class Lock(NamedTuple):
                     return False  # another process has the lock, and may have removed our draft
                 except OSError:  # a file system without hard links
                     _marked(self.path, stack).pop_all()
-                stack.callback(_remove, self.path)
+                stack.callback(try_to_remove, self.path)
         except FileExistsError:
             return False
         except OSError as error:
@@ -170,17 +176,12 @@ def _marked(path: Path, stack: contextlib.ExitStack) -> contextlib.ExitStack:
     """Create a flocked marker file, open until `stack` closes. Return a stack that deletes it."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
     with contextlib.ExitStack() as removal:
-        removal.callback(_remove, path)
+        removal.callback(try_to_remove, path)
         stack.callback(os.close, descriptor)
         lock_owners.try_lock(descriptor)
         match_folder_owner(path)
         os.write(descriptor, MARKER + f" {socket.gethostname()} {os.getpid()}\n".encode())
         return removal.pop_all()
-
-
-def _remove(path: Path) -> None:
-    with contextlib.suppress(OSError):
-        os.unlink(path)
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

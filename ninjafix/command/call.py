@@ -8,7 +8,7 @@ from typing import Iterator, NamedTuple, Sequence
 
 from ninjafix.command import flags
 from ninjafix.command.flags import GCC, HIPCC, INPUT, MSVC, NVCC, UNKNOWN, VALUE
-from ninjafix.command.words import OPERATORS, Edit, WordChange, Words, quote, requote
+from ninjafix.command.words import OPERATORS, Edit, Words, quote, requote
 
 NVCC_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 
@@ -76,12 +76,22 @@ class Command:
         self.appended.setdefault(index, []).extend([quote(word, self.windows) for word in words])
 
     def edits(self) -> list[Edit]:
-        changes: list[WordChange] = []
-        for index in sorted({*self.replaced, *self.appended}):
-            new = self.replaced.get(index)
+        changed = sorted({*self.replaced, *self.appended})
+        starts = self.words.starts() if changed else []
+        raw = self.words.raw
+        edits: list[Edit] = []
+        for index in changed:
+            new = self.replaced.get(index, raw[index])
             added = " ".join(self.appended.get(index, ()))
-            changes.append((index, None if new == self.words.raw[index] else new, added))
-        return self.words.edits(changes)
+            start = starts[index]
+            end = start + len(raw[index])
+            if new != raw[index]:
+                new = " ".join(filter(None, [new, added]))
+                spaced = index and starts[index - 1] + len(raw[index - 1]) < start
+                edits.append((start - 1 if spaced and not new else start, end, new))
+            elif added:
+                edits.append((end, end, f" {added}"))
+        return edits
 
 
 class Call:
@@ -166,6 +176,11 @@ class Call:
     @property
     def std(self) -> int | None:
         return flags.std_number(self.value("std") or "")
+
+    @property
+    def macros(self) -> list[str]:
+        """The names that it defines or undefines."""
+        return [re.split("[=(]", value)[0] for value in self.values("define")]
 
     def is_tool(self, tool: str) -> bool:
         """Whether this call is what a policy means by "nvcc", "cxx" or "link"."""

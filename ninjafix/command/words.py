@@ -6,10 +6,9 @@ import os
 import re
 import shlex
 from functools import lru_cache
-from typing import Iterable, Optional, Sequence, Tuple
+from typing import Iterable, Tuple
 
 Edit = Tuple[int, int, str]  # start, end, replacement
-WordChange = Tuple[int, Optional[str], str]  # index, the word in its place, words after it
 
 OPERATORS = frozenset(("&&", "||", ";", "|", "&", "\n", "(", ")"))
 
@@ -51,22 +50,6 @@ class Words:
             starts.append(at)
             at += len(word)
         return starts
-
-    def edits(self, changes: Sequence[WordChange]) -> list[Edit]:
-        if not changes:
-            return []
-        edits: list[Edit] = []
-        starts = self.starts()
-        for index, new, added in changes:
-            start = starts[index]
-            end = start + len(self.raw[index])
-            if new is not None:
-                new = f"{new} {added}" if new and added else new or added
-                spaced = index and starts[index - 1] + len(self.raw[index - 1]) < start
-                edits.append((start - 1 if spaced and not new else start, end, new))
-            elif added:
-                edits.append((end, end, f" {added}"))
-        return edits
 
 
 def _split_sh(text: str) -> list[str]:

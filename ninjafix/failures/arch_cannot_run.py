@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from itertools import islice
 from pathlib import Path
-from typing import Container, Sequence
+from typing import Sequence
 
 from ninjafix.failures.common import (
     BuildContext,
@@ -35,7 +35,6 @@ from ninjafix.model.targets import (
     format_capability,
     format_targets,
     names_gpu_target,
-    runs_code_for,
 )
 from ninjafix.model.versions import format_version
 
@@ -72,7 +71,7 @@ FAILURE = Failure(
 )
 
 
-def in_log(hit: Hit, clues: Container[str]) -> Hit:
+def in_log(hit: Hit) -> Hit:
     """CUDA reports a failed launch at some later call, which may be any package's."""
     facts = hit.facts
     if hit.code != CODE or recipe_for(facts.get("owner", "")):
@@ -113,12 +112,15 @@ def _finding(context: BuildContext, gpu: Gpu, targets: tuple[Target, ...]) -> Fi
     message = f"{gpu} cannot run {format_targets(targets)}."
     specific = context.arch_specific_sources
     if specific and all(context.is_arch_specific(c) for c in context.nvcc_calls if c.sources):
-        message += " The source tests for that target, so for another one its kernels would be"
+        message += (
+            " The source tests for that target, so for another one its kernels would be "
+            "compiled out."
+        )
         advice = Manual(
             "Use a release of the project that supports this GPU. If the source does have code "
             f"for it, add: --arch {format_capability(gpu.capability)}"
         )
-        return Finding(CODE, f"{message} compiled out.", advice, next(iter(specific.values())))
+        return Finding(CODE, message, advice, next(iter(specific.values())))
     toolkit = context.toolkit
     requirements = context.requirements
     if any(target.runs_on(gpu.capability) for target in targets):
@@ -154,10 +156,9 @@ def in_package(context: PackageContext) -> Findings:
 def _targets_that_fail(context: PackageContext, path: Path, gpu: Gpu) -> tuple[Target, ...]:
     """Return those of a source file in the binary. Another file's code does not help it."""
     binary = read_binary(path)
-    acts_as = runs_code_for(gpu.capability, context.torch.cuda if context.torch else None)
-    lacking = (files_without_code(binary.fatbins if binary else (), each, True) for each in acts_as)
-    fewest = min(lacking, key=len)
-    return fewest[0] if fewest else ()
+    cuda = context.torch.cuda if context.torch else None
+    lacking = files_without_code(binary.fatbins if binary else (), gpu.capability, cuda, True)
+    return lacking[0] if lacking else ()
 
 
 def _check_amd(context: PackageContext, gpu: str) -> Findings:
@@ -181,8 +182,8 @@ def _is_optional(context: PackageContext, path: Path, targets: Sequence[Target],
         for other in context.extensions
     )
     stem = path.name.partition(".")[0]
-    is_main = stem in ("_C", "_ext") or stem.endswith("_cuda") or context.is_imported(path)
+    is_main = stem in ("_C", "_ext") or stem.endswith("_cuda")
     is_main = is_main and len(Path(context.name_of(path)).parts) <= 2
-    return bool(
+    return (
         names_target or (is_special and has_others and not is_main)
     ) and not context.is_imported(path)

@@ -77,8 +77,12 @@ def describe(host: Host, facts: Facts) -> str:
 
 
 def remedy(host: Host, facts: Facts) -> Remedy | None:
-    text = "Remove it from TORCH_CUDA_ARCH_LIST or the project's -gencode flags. "
-    return Retry(f"{text}A GPU that old needs an older toolkit.") if _dropped_in(facts) else None
+    if not _dropped_in(facts):
+        return None
+    return Retry(
+        "Remove it from TORCH_CUDA_ARCH_LIST or the project's -gencode flags. "
+        "A GPU that old needs an older toolkit."
+    )
 
 
 def _dropped_in(facts: Facts) -> int | None:

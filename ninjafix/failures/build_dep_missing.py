@@ -14,9 +14,9 @@ from ninjafix.failures.common import (
     PipInstall,
     Remedy,
     Retry,
+    SupplyRequirement,
 )
 from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
-from ninjafix.model.remedies import SupplyRequirement
 
 CODE = "build-dep-missing"
 

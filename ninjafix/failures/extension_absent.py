@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import re
 from itertools import chain
-from typing import Container, Iterable, Iterator
+from typing import Iterable, Iterator
 
 from ninjafix.failures.common import (
     CHECK,
@@ -32,7 +32,7 @@ from ninjafix.failures.common import (
     reinstall,
 )
 from ninjafix.logs.owner import module_of
-from ninjafix.packages.distribution import canonical_name
+from ninjafix.packages.distribution import canonical_name, module_path
 from ninjafix.packages.imports import Import, imports_anywhere, is_missing
 from ninjafix.packages.recipes import Recipe
 from ninjafix.system.files import read_or_empty
@@ -158,10 +158,12 @@ FAILURE = Failure(
 )
 
 
-def in_log(hit: Hit, clues: Container[str]) -> Hit:
+def in_log(hit: Hit) -> Hit:
     module = hit.facts.get("module", "")
     # After a failed build, an absent module is only its effect.
-    after_build = any(name in clues for name in ("importing-build", "build-failed", ERROR, WRAPPER))
+    after_build = any(
+        name in hit.shown for name in ("importing-build", "build-failed", ERROR, WRAPPER)
+    )
     is_for_setup = "in_setup" in hit.facts
     if hit.code == CODE and ("in_load" in hit.facts or (after_build and not is_for_setup)):
         hit = hit._replace(code=MASK)
@@ -186,8 +188,8 @@ def describe(host: Host, facts: Facts) -> str:
     if facts["unbound"]:
         text = (
             "The compiled module did not import, and the package hid why: it was never built, or "
+            "it is for another torch."
         )
-        text += "it is for another torch."
     if module:
         text += f" Not found: {module}."
     if facts["checkout"]:
@@ -209,8 +211,10 @@ def remedy(host: Host, facts: Facts) -> Remedy:
         )
     text = "Build the package again, with its compiled part."
     if facts["checkout"]:
-        text = f"If you installed {owner}, the checkout hides it: run your program from another "
-        text += "folder. Otherwise build it in place."
+        text = (
+            f"If you installed {owner}, the checkout hides it: run your program from another "
+            "folder. Otherwise build it in place."
+        )
     elif not owner:
         text = "Build the project that it is part of, in this environment."
     # `fix` sees only imports that are written out, and builds no optional part that was not there.
@@ -244,11 +248,11 @@ def in_package(context: PackageContext) -> Findings:
 
 
 def _unusable_binaries(context: PackageContext) -> Iterator[str]:
-    stems = {path.with_name(path.name.partition(".")[0]) for path in context.loadable}
+    stems = {module_path(path) for path in context.loadable}
     for path in context.extensions:
         name = context.name_of(path)
         start = read_or_empty(path, len(_MAGIC))
-        if path.with_name(path.name.partition(".")[0]) in stems or context.variants(path):
+        if module_path(path) in stems or context.variants(path):
             continue  # it is fine, or another build of it is
         is_needed = not any(
             map(context.is_native, filter(context.is_for_this_python, context.extensions))

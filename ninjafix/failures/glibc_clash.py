@@ -80,9 +80,8 @@ def _is_system_dir(context: BuildContext, call: Call, directory: str) -> bool:
 
 
 def _other_toolchain(context: BuildContext, toolkit: Toolkit, host: Compiler) -> Remedy:
-    version = toolkit.version or ()
     requirements = context.requirements
-    newer = other_toolkit(context, lambda t: (t.version or ()) > version and not _clashes(t, host))
+    newer = other_toolkit(context, lambda t: t.version > toolkit.version and not _clashes(t, host))
     # conda's compilers come with the headers of an old glibc.
     other = requirements.best_host(toolkit, lambda h: _sysroot(h) not in ("", _sysroot(host)))
     if newer:

@@ -7,6 +7,7 @@ import re
 
 from ninjafix.failures.common import (
     HEADER,
+    Automatic,
     BuildContext,
     Facts,
     Failure,
@@ -28,7 +29,6 @@ from ninjafix.failures.common.cuda_dirs import (
     toolkit_include_dirs,
 )
 from ninjafix.machine.toolkits import cuda_version_in
-from ninjafix.model.remedies import Automatic
 from ninjafix.sources.compat.catalogue import CUDA_HEADERS
 from ninjafix.sources.compat.cuda_headers import has_removed
 from ninjafix.toolchain import install

@@ -37,7 +37,7 @@ FAILURE = Failure(
 def in_build(context: BuildContext) -> Findings:
     evidence = context.evidence(CODE)
     toolkit = context.toolkit
-    if evidence and toolkit and (toolkit.version or ()) >= (12, 8):
+    if evidence and toolkit and toolkit.version >= (12, 8):
         message = f"{toolkit} keeps a kernel template private to the file that defines it."
         remedy = edit(f"Give nvcc {FLAG}, the default before CUDA 13.", add_flag=(("nvcc", FLAG),))
         yield Finding(CODE, message, remedy, evidence)

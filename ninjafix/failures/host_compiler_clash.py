@@ -76,8 +76,10 @@ FAILURE = Failure(
 
 
 def remedy(host: Host, facts: Facts) -> Remedy | None:
-    text = "Use a newer toolkit, or an older MSVC toolset, such as 14.29 from the Visual Studio "
-    text += "Installer. ninjafix chooses among those that are installed."
+    text = (
+        "Use a newer toolkit, or an older MSVC toolset, such as 14.29 from the Visual Studio "
+        "Installer. ninjafix chooses among those that are installed."
+    )
     return FAILURE.with_warning(Retry(text, download=True)) if host.windows else None
 
 
@@ -93,20 +95,20 @@ def in_build(context: BuildContext) -> Findings:
     unchecked = any(
         w.endswith("-allow-unsupported-compiler") for w in context.nvcc_calls[0].arguments
     )
-    if host.kind == "msvc" and too_new(host, toolkit) and (evidence or not unchecked):
+    is_too_new = too_new(host, toolkit) and (evidence or not unchecked)
+    if is_too_new and host.kind == "msvc":
         message = f"{host} ({host.path}) is too new for {toolkit}."
-    elif too_new(host, toolkit) and (evidence or not unchecked):
+    elif is_too_new:
         message = f"{toolkit} works with {host.kind} up to {newest}, and {host.path} is {host}."
     elif evidence:
         message = f"{toolkit} cannot read the standard library of {host} ({host.path})."
         newest = host.version[0] - 1
     else:
         return
-    version = toolkit.version or ()
     older = requirements.best_host(
         toolkit, lambda h: h.kind != host.kind or h.version < host.version[:1]
     )
-    newer = other_toolkit(context, lambda t: (t.version or ()) > version and not too_new(host, t))
+    newer = other_toolkit(context, lambda t: t.version > toolkit.version and not too_new(host, t))
     if newer and (context.requested.ccbin or not older):
         cure = use_toolkit(newer)
     elif older and older.kind == "msvc":

@@ -94,18 +94,18 @@ FAILURE = Failure(
 
 def remedy(host: Host, facts: Facts) -> Remedy | None:
     if host.windows:
-        text = (
+        return RunAgain(
             "Install the Build Tools of Visual Studio 2019 or 2022, whichever your CUDA supports, "
+            "and build from its x64 Native Tools Command Prompt."
         )
-        return RunAgain(f"{text}and build from its x64 Native Tools Command Prompt.")
     if not facts["header"]:
         return None
     if host.system == "macOS":
         return RunAgain("Install Xcode's command line tools, and use clang++ with -stdlib=libc++.")
     text = (
         "The compiler is too old for this standard header, or lacks its library. Install a newer "
+        "gcc and g++; clang and hipcc need the libstdc++ development package of the newest gcc."
     )
-    text += "gcc and g++; clang and hipcc need the libstdc++ development package of the newest gcc."
     return Retry(text, download=True, from_start=True)
 
 

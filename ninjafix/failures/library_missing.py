@@ -6,7 +6,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Container, Iterator
+from typing import Iterator
 
 from ninjafix.command.call import Call
 from ninjafix.command.flags import INPUT, NVCC
@@ -30,6 +30,7 @@ from ninjafix.failures.common import (
     Messages,
     Missing,
     PackageContext,
+    Raw,
     Remedy,
     Retry,
     RunAgain,
@@ -47,7 +48,6 @@ from ninjafix.failures.common.cuda_dirs import (
 from ninjafix.machine import libraries
 from ninjafix.machine.binaries import expand_origin, read_binary
 from ninjafix.model.policy import Policy
-from ninjafix.model.remedies import Raw
 from ninjafix.model.targets import names_gpu_target
 from ninjafix.toolchain import install
 from ninjafix.toolchain.libraries import library_linked_as
@@ -115,7 +115,7 @@ FAILURE = Failure(
 )
 
 
-def in_log(hit: Hit, clues: Container[str]) -> Hit:
+def in_log(hit: Hit) -> Hit:
     is_unbuilt = hit.code == CODE and re.fullmatch(
         masked.BUILT_AT_IMPORT, hit.facts.get("module", "")
     )
@@ -137,8 +137,10 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
     function = re.fullmatch(_CUDA_FUNCTION, facts["name"])
     common = library_linked_as(library)
     if function:
-        text = f"Build it again with -l{function[1]}: add it to libraries= in setup.py, or give "
-        return RunAgain(f"{text}ninjafix --add-flag link:-l{function[1]}.")
+        return RunAgain(
+            f"Build it again with -l{function[1]}: add it to libraries= in setup.py, or give "
+            f"ninjafix --add-flag link:-l{function[1]}."
+        )
     if ".so" in library or not library:
         return _when_loaded(host, facts)
     if common:
@@ -156,8 +158,10 @@ def _when_loaded(host: Host, facts: Facts) -> Remedy:
     library = facts["library"]
     owner = facts["owner"]
     if not library:
-        text = "Import torch before it. If that is done, it was built for another torch or CUDA "
-        text += "version: install a wheel made for yours, or build it here."
+        text = (
+            "Import torch before it. If that is done, it was built for another torch or CUDA "
+            "version: install a wheel made for yours, or build it here."
+        )
         return (
             reinstall.for_logged(host, facts, text)
             if owner
@@ -194,7 +198,7 @@ def in_build(context: BuildContext) -> Findings:
     reported = {symptom.facts.get("library", "") for symptom in context.symptoms(CODE)}
     for step in (step for step in context.steps if step.call.links and not context.windows):
         call = step.call
-        needed = set(filter(lambda name: ".so" in name, reported))
+        needed = {name for name in reported if ".so" in name}
         if context.state.is_built:
             needed.update(_needed_by_binaries(context))
         else:
@@ -204,7 +208,8 @@ def in_build(context: BuildContext) -> Findings:
             found = libraries.find_for_linker(name, _link_dirs(context, call))
             if found and is_right_runtime(context, found):
                 soname = libraries.soname_of(found) or ""
-                needed.update([soname] if soname.startswith("libcudart") else [])
+                if soname.startswith("libcudart"):
+                    needed.add(soname)
             elif name in reported or libraries.CUDA_LIBRARY.match(name) or name == "c10_cuda":
                 yield _for_linker(context, call, name, found)
         for soname in sorted(needed):
@@ -338,8 +343,10 @@ def _ffmpeg(context: PackageContext, path: Path) -> Remedy:
     wanted = f"ffmpeg<{newest + 1}" if newest else "ffmpeg"
     if os.path.isdir(os.path.join(python.prefix, "conda-meta")):
         return CondaInstall("Install FFmpeg:", (wanted,), python.prefix)
-    text = "With root, install the system's ffmpeg. Or install it like this, and then add "
-    text += "~/.local/ffmpeg/lib to LD_LIBRARY_PATH:"
+    text = (
+        "With root, install the system's ffmpeg. Or install it like this, and then add "
+        "~/.local/ffmpeg/lib to LD_LIBRARY_PATH:"
+    )
     return CondaInstall(text, (wanted,), Raw("~/.local/ffmpeg"), create=True)
 
 

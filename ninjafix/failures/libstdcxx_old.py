@@ -25,22 +25,11 @@ from ninjafix.machine.binaries import symbol_versions
 from ninjafix.machine.libraries import libstdcxx_of
 from ninjafix.machine.private import store
 from ninjafix.model.versions import parse_version
+from ninjafix.system.cache import data_beside
 from ninjafix.system.files import is_within
 
 CODE = "libstdcxx-old"
 
-
-# A gcc whose libstdc++ has each symbol version.
-_GCC_WITH = {
-    **{f"GLIBCXX_3.4.{n}": "11" for n in range(20, 30)},
-    **{f"CXXABI_1.3.{n}": "11" for n in range(8, 14)},
-    "GLIBCXX_3.4.30": "12",
-    "GLIBCXX_3.4.31": "13",
-    "GLIBCXX_3.4.32": "13.2",
-    "GLIBCXX_3.4.33": "14",
-    "CXXABI_1.3.14": "13",
-    "CXXABI_1.3.15": "14",
-}
 
 FAILURE = Failure(
     CODE,
@@ -62,7 +51,7 @@ FAILURE = Failure(
 
 def remedy(host: Host, facts: Facts) -> Remedy:
     # With no version, conda may be content with the copy that is installed.
-    gcc = _GCC_WITH.get(facts["wanted"].rstrip("."), "15")
+    gcc = _gcc_with(facts["wanted"].rstrip("."))
     newer = CondaInstall(FAILURE.cure.description, (f"libstdcxx-ng>={gcc}",), facts["prefix"])
     return FAILURE.with_warning(newer)
 
@@ -80,7 +69,7 @@ def in_build(context: BuildContext) -> Findings:
     older = Manual("Build with an older compiler (--cxx, --ccbin), or load the newer one's module.")
     wanted = _newest(missing) if missing else errors[0].facts.get("wanted", "")
     cure = remedy(context.host, Facts(wanted=wanted, prefix=prefix)) if offered else older
-    compilers = [call.program for call in (step.call for step in context.steps) if call.links]
+    compilers = [step.call.program for step in context.steps if step.call.links]
     if errors and any(is_within(program, store()) for program in compilers):
         cure = edit(
             "Link the downloaded compiler's own statically.",
@@ -89,12 +78,16 @@ def in_build(context: BuildContext) -> Findings:
     yield Finding(CODE, message, cure, errors[0].line if errors else f"{wanted} not found")
 
 
+def _gcc_with(symbol_version: str) -> str:
+    return str(data_beside(__file__).get(symbol_version, "15"))
+
+
 def _versions(path: str | Path) -> set[str]:
     return symbol_versions(path, "GLIBCXX|CXXABI")
 
 
 def _newest(versions: set[str]) -> str:
-    return max(versions, key=lambda name: parse_version(_GCC_WITH.get(name, "15")))
+    return max(versions, key=lambda name: parse_version(_gcc_with(name)))
 
 
 def in_package(context: PackageContext) -> Findings:

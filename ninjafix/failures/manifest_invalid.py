@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from ninjafix.failures.common import CHECK, Facts, Failure, Host, Manual, Messages, Remedy
 
-CODE = "manifest-invalid"
-
 FAILURE = Failure(
-    CODE,
+    "manifest-invalid",
     rank=160,
     summary="ninja rejects build.ninja.",
     cure=Manual(

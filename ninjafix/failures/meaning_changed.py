@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Iterable, NamedTuple
+from typing import Iterable
 
 from ninjafix.command.call import Call
 from ninjafix.command.flags import NVCC
@@ -16,12 +16,12 @@ from ninjafix.failures.common import (
     Findings,
     Manual,
     Remedy,
+    Source,
     Stage,
     edit,
 )
 from ninjafix.sources.compat.age import is_for_1_4, may_be_for_1_4
 from ninjafix.sources.compat.catalogue import CONTIGUOUS, CONTIGUOUS_1_4, INTEGER_DIVISION, WRAPPERS
-from ninjafix.sources.includes import Unit
 from ninjafix.sources.preprocessor import quote_line
 
 CODE = "meaning-changed"
@@ -48,31 +48,20 @@ FAILURE = Failure(
 )
 
 
-class _Source(NamedTuple):
-    name: str
-    call: Call
-    unit: Unit
-
-
 def in_build(context: BuildContext) -> Findings:
-    sources = [
-        _Source(name, step.call, context.unit(step.call, name))
-        for step in context.compile_steps
-        if step.call.compiles_cxx
-        for name in step.call.sources
-    ]
+    sources = [source for source in context.sources() if source.call.compiles_cxx]
     for source in sources:
         yield from _missing_return(context, source)
     if context.torch and context.torch.version >= (1, 5):
         # All files of an extension were written for one torch.
-        for_1_4 = any(is_for_1_4(each.unit, _macros(each.call)) for each in sources)
+        for_1_4 = any(is_for_1_4(each.unit, each.call.macros) for each in sources)
         for source in sources:
             yield from _layouts(context, source, for_1_4)
         if context.torch.version >= (1, 6):
             yield from _division(context, sources, for_1_4)
 
 
-def _missing_return(context: BuildContext, source: _Source) -> Findings:
+def _missing_return(context: BuildContext, source: Source) -> Findings:
     from ninjafix.sources.missing_return import missing_return  # slow, and not needed for a log
 
     flags = _flags_for_returns(context, source.call)
@@ -101,7 +90,7 @@ def _flags_for_returns(context: BuildContext, call: Call) -> tuple[str, ...]:
     return tuple(prefix + flag for flag in _RETURNS.get(host.kind, ()))
 
 
-def _layouts(context: BuildContext, source: _Source, for_1_4: bool) -> Findings:
+def _layouts(context: BuildContext, source: Source, for_1_4: bool) -> Findings:
     from ninjafix.sources.compat.layouts import sites  # slow, and not needed for a log
 
     shim = CONTIGUOUS_1_4 if for_1_4 else CONTIGUOUS
@@ -117,7 +106,7 @@ def _layouts(context: BuildContext, source: _Source, for_1_4: bool) -> Findings:
         yield Finding(CODE, message, remedy, quote_line(site.file, site.lines[0]))
 
 
-def _division(context: BuildContext, sources: list[_Source], for_1_4: bool) -> Findings:
+def _division(context: BuildContext, sources: list[Source], for_1_4: bool) -> Findings:
     from ninjafix.sources.compat.division import divisions  # slow, and not needed for a log
 
     # Every file gets the header: the linker keeps only one copy of torch's inline functions.
@@ -137,7 +126,7 @@ def _division(context: BuildContext, sources: list[_Source], for_1_4: bool) -> F
         yield Finding(CODE, message, Manual(change), of_integers[0].evidence)
 
 
-def _shim(context: BuildContext, shim: str, sources: list[_Source], change: str) -> Remedy:
+def _shim(context: BuildContext, shim: str, sources: list[Source], change: str) -> Remedy:
     if context.windows:  # these headers need gcc's preprocessor
         return Manual(change)
     if context.policy.no_compat:
@@ -146,9 +135,5 @@ def _shim(context: BuildContext, shim: str, sources: list[_Source], change: str)
     return edit(text, shims=tuple((source.name, shim) for source in sources))
 
 
-def _names(sources: Iterable[_Source]) -> str:
+def _names(sources: Iterable[Source]) -> str:
     return ", ".join(os.path.basename(source.name) for source in sources)
-
-
-def _macros(call: Call) -> list[str]:
-    return [re.split("[=(]", value)[0] for value in call.values("define")]

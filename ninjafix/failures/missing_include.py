@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
 from ninjafix.failures.common import NAME, Facts, Failure, Host, Missing, Remedy, Retry
 from ninjafix.model.standard_names import ANY_STANDARD_NAME, standard_header
-from ninjafix.sources.compat.catalogue import INCLUDES
-
-CODE = "missing-include"
+from ninjafix.sources.compat.catalogue import header_declaring
 
 FAILURE = Failure(
-    CODE,
+    "missing-include",
     rank=330,
     summary="The source uses a standard name without including its header.",
     cure=Retry("Force-include the standard header; older compilers included it indirectly."),
@@ -24,13 +20,13 @@ FAILURE = Failure(
 def remedy(host: Host, facts: Facts) -> Remedy:
     headers = dict.fromkeys(filter(None, map(_header_of, facts.every["name"])))
     if not headers:
-        text = f"Include the header that declares {facts['name']}. If this toolkit's Thrust has"
-        return Retry(f"{text} removed it, change the source or use an older toolkit.")
+        return Retry(
+            f"Include the header that declares {facts['name']}. If this toolkit's Thrust has "
+            "removed it, change the source or use an older toolkit."
+        )
     listed = ", ".join(f"<{header}>" for header in headers)
     return Retry(f"Include {listed} in the source, or force that with a flag.")
 
 
 def _header_of(name: str) -> str:
-    if not name.startswith("thrust::"):
-        return standard_header(name)
-    return next((header for header, names in INCLUDES.items() if re.fullmatch(names, name)), "")
+    return header_declaring(name) if name.startswith("thrust::") else standard_header(name)

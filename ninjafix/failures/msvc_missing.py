@@ -111,7 +111,7 @@ def in_build(context: BuildContext) -> Findings:
 
 def _import_library(context: BuildContext, name: str, version: str, evidence: str) -> Finding:
     """A virtual environment has no `libs` of its own, and an embedded Python has none at all."""
-    prefix = Path((context.torch and context.torch.prefix) or context.machine.python.prefix)
+    prefix = Path(context.prefix)
     base = re.findall(r"(?m)^home *= *(.*\S)", read_text(prefix / "pyvenv.cfg"))
     roots = (prefix, *base, *private_prefixes(f"python-{version}"))
     found = [str(Path(root, "libs")) for root in roots if Path(root, "libs", name).is_file()]

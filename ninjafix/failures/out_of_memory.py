@@ -7,11 +7,11 @@ from ninjafix.failures.common import (
     Failure,
     Finding,
     Findings,
+    LimitJobs,
     Messages,
     SetVariable,
     Stage,
 )
-from ninjafix.model.remedies import LimitJobs
 
 CODE = "out-of-memory"
 

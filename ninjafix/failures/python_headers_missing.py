@@ -63,7 +63,7 @@ def in_build(context: BuildContext) -> Findings:
 
 
 def _misses_python_h(context: BuildContext, call: Call) -> bool:
-    dirs = [d for source in call.sources for d in context.unit(call, source).include_dirs]
+    dirs = [d for unit in context.units(call) for d in unit.include_dirs]
     return not any(os.path.isfile(f"{directory}/Python.h") for directory in dirs) and any(
         include.header in _NEED_PYTHON for include in context.includes(call)
     )

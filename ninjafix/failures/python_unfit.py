@@ -4,6 +4,8 @@
 
 from __future__ import annotations
 
+from typing import Iterator
+
 from ninjafix.failures.common import (
     PYTHON,
     Facts,
@@ -11,46 +13,19 @@ from ninjafix.failures.common import (
     Host,
     Manual,
     Messages,
+    OtherPython,
     PipInstall,
     Remedy,
 )
-from ninjafix.model.remedies import OtherPython
 from ninjafix.model.versions import parse_version
+from ninjafix.system.cache import data_beside
 
-CODE = "python-unfit"
-_ABSTRACT = "Iterable|Iterator|Mapping|MutableMapping|MutableSet|MutableSequence|Sequence|Callable"
 _SYNTAX_SINCE = {"invalid": "3.6", "annotations": "3.7", "type": "3.10"}
 _NEW_ENVIRONMENT = "This makes an environment with it; install torch and the project there."
 
 
-def _removed(what: str, minor: int, change: str, *templates: str) -> Messages:
-    older = f"3.{minor - 1}"
-    cure = f"Change that line ({change}), or use Python {older}. {_NEW_ENVIRONMENT}"
-    summary = f"This Python is too new: 3.{minor} removed {what}."
-    return Messages(*templates, summary=summary, cure=OtherPython(cure, older))
-
-
-def _module(name: str, minor: int, change: str) -> Messages:
-    return _removed(name, minor, change, f"No module named <='><name={name}><='>")
-
-
-def _attribute(module: str, names: str, minor: int, change: str) -> Messages:
-    return _removed(
-        f"{module}.{{name}}",
-        minor,
-        change,
-        f"module '{module}' has no attribute <='><name={names}><='>",
-        f"cannot import name <='><name={names}>' from '{module}<='>",
-    )
-
-
-def _setuptools(template: str, cause: str, requirement: str, needs: str = "") -> Messages:
-    summary = "The installed setuptools does not suit this project."
-    return Messages(template, needs=needs, summary=summary, cure=PipInstall(cause, (requirement,)))
-
-
 FAILURE = Failure(
-    CODE,
+    "python-unfit",
     rank=60,
     summary="The project was written for another version of Python or of setuptools.",
     cure=Manual(
@@ -64,67 +39,6 @@ FAILURE = Failure(
     ),
     details=["It is Python {version}.", "See {frame}, line {frame_line}."],
     messages=[
-        _module("imp", 12, "use importlib"),
-        _module("pipes", 13, "use shlex"),
-        _module("cgi", 13, "install legacy-cgi"),
-        _attribute("importlib", "find_loader", 12, "use importlib.util.find_spec"),
-        _attribute("pkgutil", "find_loader|get_loader", 14, "use importlib.util.find_spec"),
-        _attribute(
-            "pkgutil", "ImpImporter", 12, "upgrade setuptools and pip, or the pinned package"
-        ),
-        _attribute("configparser", "SafeConfigParser", 12, "use ConfigParser"),
-        _attribute("collections", _ABSTRACT, 10, "take it from collections.abc"),
-        _attribute("inspect", "getargspec", 11, "use getfullargspec"),
-        _attribute("ast", "Str|Num|NameConstant", 14, "use ast.Constant"),
-        _attribute("fractions", "gcd", 9, "use math.gcd"),
-        _attribute("platform", "linux_distribution|dist", 8, "use the distro package"),
-        _attribute("time", "clock", 8, "use time.perf_counter"),
-        _removed("readfp", 12, "use read_file", "object has no attribute 'readfp<='>"),
-        _removed(
-            "exec()'s changes to locals()",
-            13,
-            "give exec() a dictionary, and read that in place of locals()",
-            "locals()['__version__']<=[~^]{0,80}>KeyError",
-        ),
-        _setuptools(
-            "Invalid distribution name or version syntax",
-            "setup() gives no valid name, and setuptools since 61 guesses one from the folder. Add "
-            "name='ops' and py_modules=[] to the setup() call, or use an older setuptools.",
-            "setuptools<61",
-        ),
-        _setuptools(
-            "Multiple top-level <=packages|modules> discovered in a flat-layout",
-            "setup() lists no packages, and setuptools since 61 "
-            "refuses to guess. Add py_modules=[] "
-            "or packages=[...] to the setup() call, or use an older setuptools.",
-            "setuptools<61",
-        ),
-        _setuptools(
-            "InvalidVersion: Invalid version",
-            "setuptools since 66 rejects versions of this form.",
-            "setuptools<66",
-            needs="installing",
-        ),
-        _setuptools(
-            "cannot import name 'packaging' from 'pkg_resources",
-            "This torch needs a part of setuptools that 70 removed.",
-            "setuptools<70",
-        ),
-        _setuptools(
-            "cannot import name '_nt_quote_args' from 'distutils",
-            "This torch needs a part of distutils that is gone.",
-            "setuptools<60",
-        ),
-        _setuptools(
-            "module '<=(?:setuptools\\._)?>distutils' has no attribute 'version<='>",
-            "This torch needs a part of distutils that is gone.",
-            "setuptools<59.6",
-        ),
-        _setuptools(
-            "got an unexpected keyword argument 'strip_trailing_zero<='>",
-            "This setuptools needs a newer packaging.",
-            "packaging>=24.2",
-        ),
         Messages(
             "requires a different Python: <version> not in '<=[^'=]{0,20}?=><wanted=3\\.\\d\\d?>",
             "requires a different Python: <version>",
@@ -143,6 +57,22 @@ FAILURE = Failure(
         Messages(r"<=build/(?:lib|temp)\.>linux-x86_64-<version=2\.7>", needs=PYTHON, weak=True),
     ],
 )
+
+
+def more_messages() -> Iterator[Messages]:
+    table = data_beside(__file__)
+    for row in table["removed"]:
+        older = f"3.{row['minor'] - 1}"
+        cure = f"Change that line ({row['change']}), or use Python {older}. {_NEW_ENVIRONMENT}"
+        summary = f"This Python is too new: 3.{row['minor']} removed {row['what']}."
+        yield Messages(*row["errors"], summary=summary, cure=OtherPython(cure, older))
+    for row in table["setuptools"]:
+        yield Messages(
+            row["error"],
+            needs=row.get("needs", ""),
+            summary="The installed setuptools does not suit this project.",
+            cure=PipInstall(row["cause"], (row["requirement"],)),
+        )
 
 
 def describe(host: Host, facts: Facts) -> str:

@@ -33,6 +33,7 @@ from ninjafix.sources.compat.catalogue import (
     OTHER_REMOVED_NAMES,
     SHIMS,
     TH_CHANGES,
+    change_for,
 )
 
 CODE = "removed-api"
@@ -128,13 +129,11 @@ def _removal(name: str) -> _Removal:
         return _Removal(CUDA_HEADERS[name][0], "Delete the #include.")
     if re.fullmatch(r"TH.*\.(?:h|cuh|hpp)", name):
         return _Removal("torch", "For TH and THC, include ATen/ATen.h and ATen/cuda/CUDAContext.h.")
-    for pattern, change in CUDA_CHANGES.items():
-        if re.fullmatch(pattern, name):
-            return _Removal("CUDA", change, has_header=False)
+    if change := change_for(name, CUDA_CHANGES):
+        return _Removal("CUDA", change, has_header=False)
     if name.startswith(("cudaMemLocation", "cudaGraphEdgeData")):
         return _Removal("CUDA", "Pass the parameters that CUDA 13 takes.")
-    changes = (change for pattern, change in TH_CHANGES.items() if re.fullmatch(pattern, name))
-    return _Removal("torch", next(changes, ""))
+    return _Removal("torch", change_for(name, TH_CHANGES))
 
 
 def in_build(context: BuildContext) -> Findings:
@@ -146,11 +145,14 @@ def in_build(context: BuildContext) -> Findings:
     for step in context.compile_steps:
         errors = context.symptoms(*_CODES, of=step)
         defined = step.call.values("define")
-        macros = [re.split("[=(]", value)[0] for value in defined]
         module = next((v.partition("=")[2] for v in defined if v.startswith(_MODULE_NAME)), "")
         for source in step.call.sources:
             unit = context.unit(step.call, source)
-            found = [] if context.state.is_built else needs(unit, torch_include, errors, macros)
+            found = (
+                []
+                if context.state.is_built
+                else needs(unit, torch_include, errors, step.call.macros)
+            )
             if not context.state.is_built and context.std(step.call) >= 20 and not context.windows:
                 found += cxx20_needs(unit)
             # load() links the module itself. setuptools does that outside the manifest.

@@ -95,8 +95,8 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
         variable = "INCLUDE" if host.windows else "CPATH"
         text = (
             "It is from NVIDIA's CUDA samples, which left the toolkit in 11.6. Get them, add the "
+            f"folder cuda-samples/Common to {variable}, and build again."
         )
-        text += f"folder cuda-samples/Common to {variable}, and build again."
         return Manual(
             text, ("git", "clone", "--depth", "1", "https://github.com/NVIDIA/cuda-samples")
         )

@@ -4,11 +4,9 @@
 
 from __future__ import annotations
 
-import re
-
 from ninjafix.failures.common import Facts, Failure, Host, Manual, Messages, Remedy, RunAgain
+from ninjafix.sources.compat.catalogue import change_for
 
-CODE = "source-unportable"
 # What to write for MSVC, by a pattern for the name, header or error code.
 _PORTABLE = {
     "C2121|pragma|#": "Move the #pragma or #if out of the macro's arguments, or use __pragma().",
@@ -20,7 +18,7 @@ _PORTABLE = {
 }
 
 FAILURE = Failure(
-    CODE,
+    "source-unportable",
     rank=300,
     summary="The source uses something that gcc has and Microsoft's compiler does not.",
     cure=Manual("Change the source, or build it on Linux under WSL.", ("wsl", "--install")),
@@ -48,6 +46,5 @@ FAILURE = Failure(
 
 def remedy(host: Host, facts: Facts) -> Remedy:
     word = facts["name"] or facts["header"]
-    changes = (text for pattern, text in _PORTABLE.items() if re.fullmatch(pattern, word))
-    change = next(changes, f"Replace {word}.")
+    change = change_for(word, _PORTABLE) or f"Replace {word}."
     return RunAgain(f"{change} Then build again. Or build it unchanged under WSL.")

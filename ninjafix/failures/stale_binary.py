@@ -136,8 +136,10 @@ def describe(host: Host, facts: Facts) -> str:
 
 def remedy(host: Host, facts: Facts) -> Remedy:
     if facts["clash"]:
-        text = "Uninstall every copy of the package, such as its CPU and CUDA builds, and of its "
-        text += "compiled dependencies. Then install one."
+        text = (
+            "Uninstall every copy of the package, such as its CPU and CUDA builds, and of its "
+            "compiled dependencies. Then install one."
+        )
         return reinstall.for_logged(host, facts, text, fix_sees_it=False)
     if facts["lacked"]:
         return reinstall.for_logged(host, facts, "Build it again.", fix_sees_it=False)
@@ -158,10 +160,14 @@ def _was_just_built(host: Host, facts: Facts) -> bool:
 def in_build(context: BuildContext) -> Findings:
     torch = context.torch
     for path in context.state.binaries:
-        missing = torch.missing_symbols(path) if torch and path.is_file() else []
-        evidence = f"undefined symbol: {missing[0]}" if missing else ""
-        if torch and path.is_file() and not missing:
-            evidence = compare_assertions(path, torch).evidence
+        if not (torch and path.is_file()):
+            continue
+        missing = torch.missing_symbols(path)
+        evidence = (
+            f"undefined symbol: {missing[0]}"
+            if missing
+            else compare_assertions(path, torch).evidence
+        )
         if evidence:
             message = f"{path.name} was built against another torch than {torch}."
             yield Finding(CODE, message, _REBUILD, evidence)
@@ -221,8 +227,10 @@ def _is_for_other_minor(context: PackageContext, torch: Torch) -> Findings:
         return assertions.evidence
 
     for path, line in islice(context.affected(evidence).items(), 1):
-        message = f"{_built_for(context, torch)} {context.name_of(path)} may load with {torch}, "
-        message += "but would misread its tensors."
+        message = (
+            f"{_built_for(context, torch)} {context.name_of(path)} may load with {torch}, "
+            "but would misread its tensors."
+        )
         yield Finding(CODE, message, context.remedy(), line)
 
 
@@ -241,8 +249,11 @@ def _rejects_cuda(context: PackageContext, torch: Torch) -> Findings:
         if label and any(_COMPARES_MINOR.search(read_text(base / n)) for n in _CHECKING_FILES):
             built = (built[0], int(label[2]))
     if built != torch.cuda[: len(built)]:
-        message = f"{package} was built for CUDA {format_version(built)}, "
-        yield Finding(CODE, f"{message}so it rejects {torch.description}.", context.remedy())
+        message = (
+            f"{package} was built for CUDA {format_version(built)}, "
+            f"so it rejects {torch.description}."
+        )
+        yield Finding(CODE, message, context.remedy())
 
 
 def _has_no_library_for_cuda(context: PackageContext, torch: Torch) -> Findings:
@@ -268,8 +279,10 @@ def _predates_torch(context: PackageContext, torch: Torch) -> Findings:
     replaced_at = os.stat(infos[0]).st_mtime - _ONE_INSTALL
     older = (path for path in context.loadable if path.stat().st_mtime < replaced_at)
     for path in islice(filter(uses_cxx_abi, older), 1):
-        message = f"{context.name_of(path)} was built before {torch} was installed. If that was "
-        message += "for another minor version, it may misread tensors."
+        message = (
+            f"{context.name_of(path)} was built before {torch} was installed. If that was "
+            "for another minor version, it may misread tensors."
+        )
         source = source_arguments(package)
         text = "To be sure, build it again."
         cure = reinstall.build_again(package, text, source) if source else Manual(text)

@@ -10,6 +10,7 @@ from ninjafix.failures.common import (
     NEAR,
     SLASH,
     BuildContext,
+    ClearLock,
     Facts,
     Failure,
     Finding,
@@ -18,8 +19,8 @@ from ninjafix.failures.common import (
     Manual,
     Messages,
     Remedy,
+    break_lock,
 )
-from ninjafix.model.remedies import ClearLock, break_lock
 
 CODE = "stale-lock"
 

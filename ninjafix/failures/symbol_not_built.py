@@ -4,8 +4,6 @@
 
 from __future__ import annotations
 
-import re
-
 from ninjafix.failures.common import (
     SYMBOL,
     Facts,
@@ -18,11 +16,10 @@ from ninjafix.failures.common import (
     RunAgain,
     reinstall,
 )
-
-CODE = "symbol-not-built"
+from ninjafix.model.symbols import names_in
 
 FAILURE = Failure(
-    CODE,
+    "symbol-not-built",
     rank=400,
     summary="The binary lacks one of the package's own functions.",
     cure=Retry(
@@ -47,7 +44,7 @@ FAILURE = Failure(
 
 
 def describe(host: Host, facts: Facts) -> str:
-    return f"{FAILURE.summary} It lacks {_readable(facts['name'])}."
+    return f"{FAILURE.summary} It lacks {'::'.join(names_in(facts['name']))}."
 
 
 def remedy(host: Host, facts: Facts) -> Remedy:
@@ -61,15 +58,3 @@ def remedy(host: Host, facts: Facts) -> Remedy:
             "Add the file that defines it to load(), and check that its declaration matches."
         )
     return reinstall.for_logged(host, facts, FAILURE.cure.description, fix_sees_it=False)
-
-
-def _readable(symbol: str) -> str:
-    """Return the qualified name in a mangled C++ symbol, without its parameters."""
-    start = re.match(r"_Z(N?)K?", symbol)
-    names = []
-    rest = symbol[start.end() :] if start else ""
-    while start and (length := re.match(r"\d{1,3}", rest)):
-        end = length.end() + int(length[0])
-        names.append(rest[length.end() : end])
-        rest = rest[end:] if start[1] else ""
-    return "::".join(names) or symbol

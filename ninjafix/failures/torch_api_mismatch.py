@@ -4,8 +4,6 @@
 
 from __future__ import annotations
 
-from typing import Container
-
 from ninjafix.failures.common import (
     HEADER,
     NAME,
@@ -78,7 +76,7 @@ FAILURE = Failure(
 )
 
 
-def in_log(hit: Hit, clues: Container[str]) -> Hit:
+def in_log(hit: Hit) -> Hit:
     """In the user's own code, a name that torch lacks may be a typing mistake."""
     is_own = "attribute" in hit.facts and "frame_package" not in hit.facts
     return hit._replace(code=PYTHON) if is_own else hit
@@ -104,9 +102,13 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
 
 def against_pin(pin: str, host: Host) -> Finding:
     """For an install that failed because `run` holds torch at its version."""
-    message = f"The install needs another torch, and ninjafix holds yours at {pin}. "
-    message += "Another one would break the extensions that are built for it."
-    text = "To change torch, name the version that you want in the command. To keep it, "
-    text += "install with --no-deps, and then the dependencies that you lack."
+    message = (
+        f"The install needs another torch, and ninjafix holds yours at {pin}. "
+        "Another one would break the extensions that are built for it."
+    )
+    text = (
+        "To change torch, name the version that you want in the command. To keep it, "
+        "install with --no-deps, and then the dependencies that you lack."
+    )
     cure = RunAgain(text, ("--no-deps",)) if host.work.is_install else Manual(text)
     return Finding(CODE, message, cure, host=host)

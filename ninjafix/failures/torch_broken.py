@@ -7,7 +7,6 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Container
 
 from ninjafix.failures.common import (
     DOCTOR,
@@ -66,7 +65,7 @@ FAILURE = Failure(
 )
 
 
-def in_log(hit: Hit, clues: Container[str]) -> Hit:
+def in_log(hit: Hit) -> Hit:
     is_torchs = "in_torch" in hit.facts and "numpy" not in hit.line.lower()
     return hit._replace(code=CODE) if is_torchs and hit.code in _LOADER_ERRORS else hit
 
@@ -76,13 +75,15 @@ def remedy(host: Host, facts: Facts) -> Remedy:
     if host.windows:
         text = (
             "Install Microsoft's Visual C++ runtime. If that does not help, take other copies of "
+            "CUDA and cuDNN off PATH, and reinstall torch."
         )
-        text += "CUDA and cuDNN off PATH, and reinstall torch."
         return Manual(text, ("winget", "install", "Microsoft.VCRedist.2015+.x64"))
     if facts["library"] or not facts["name"]:
         return reinstall_torch(host)
-    text = "Another copy comes first, usually through LD_LIBRARY_PATH: take its folder out. If it "
-    text += "still fails, a package has changed torch's nvidia-* wheels: reinstall the same torch."
+    text = (
+        "Another copy comes first, usually through LD_LIBRARY_PATH: take its folder out. If it "
+        "still fails, a package has changed torch's nvidia-* wheels: reinstall the same torch."
+    )
     return SetVariable(text, "LD_LIBRARY_PATH", facts["kept"])
 
 

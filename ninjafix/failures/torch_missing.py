@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ninjafix.failures.common import (
+    DisableIsolation,
     Facts,
     Failure,
     Finding,
@@ -14,7 +15,6 @@ from ninjafix.failures.common import (
 )
 from ninjafix.machine.python import Python
 from ninjafix.model.host import NO_ISOLATION
-from ninjafix.model.remedies import DisableIsolation
 
 CODE = "torch-missing"
 

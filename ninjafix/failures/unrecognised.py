@@ -1,33 +1,31 @@
-"""An error of no known kind. hints.toml has causes that are likely, but are not shown."""
+"""An error of no known kind.
+
+logs/signs.toml has its messages, and unrecognised.toml causes that are likely, but are not shown.
+"""
 
 from __future__ import annotations
 
 import re
-from functools import lru_cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ninjafix.failures import masked
 from ninjafix.failures.common import (
     CHECK,
     DOCTOR,
-    END,
     ERROR,
     PYTHON,
-    VAGUE,
     Facts,
     Failure,
     Host,
     InstallPackage,
     Manual,
-    Messages,
     Remedy,
     Retry,
     RunAgain,
     recipe_for,
 )
 from ninjafix.logs.window import fold
-from ninjafix.system.text import parse_toml
+from ninjafix.system.cache import data_beside
 
 CODE = "unrecognised"
 FIND_ITS_NAME = (
@@ -61,71 +59,6 @@ FAILURE = Failure(
         "lists what is installed:",
         DOCTOR,
     ),
-    messages=[
-        Messages("CMake Error", kind=VAGUE, general=True),  # which is no exception
-        Messages(
-            "<=[\\w)+]:(?:fatal|catastrophic|internalcompiler)?(?=e)>error<=(?:#[\\w-]{1,9}|[A-Z]{1,3}\\d{3,4})?:(?!:)>",
-            "<=(?:nvcc|ptxas|nvlink|fatbinary|;)>fatal :",
-            "<=(?:nvcc|ptxas|nvlink|;)>error :",
-            "ninja: fatal:",
-            "<=(?=f)>fatal error:",
-            "undefined reference to",
-            "multiple definition of",
-            *(
-                f"<=[\\d)]:.{{0,16}}?>{word}:"
-                for word in ("Fehler", "erreur", "错误", "エラー", "ошибка")
-            ),
-            kind=ERROR,
-            general=True,
-        ),
-        Messages(
-            "<=[A-Za-z](?=Error)>Error:<=(?!:)>",
-            "<=(?=Exception)>Exception:<=(?!:)>",
-            "(): incompatible function arguments",
-            "Traceback (most recent call last)<=(?!.*(?:Error|Exception):).{0,1500}" + END + ">",
-            kind=PYTHON,
-            general=True,
-        ),
-        Messages(
-            "error:<=(?!:)>",
-            "fatal:",
-            "Segmentation fault",
-            "Abort trap: 6",
-            "<=(?:Aborted|Buserror|Illegalinstruction)>(core dumped)",
-            "terminate called after throwing",
-            "libc++abi: terminating",
-            "command not found",
-            "Permission denied",
-            "undefined symbol",
-            "core dumped",
-            "Exception <=during|inthread|ignored|occurred|raised|caught>",
-            "No solution found",
-            "Unable to locate package",
-            "Memory access fault",
-            "Error!",
-            "DistributionNotFound:",
-            r"exit code <=:?-?[1-9]\d{0,9}>",
-            "<=[A-Z][A-Za-z]{2,30}(?=Error)>Error<=(?![(_]|::)>",
-            "<=(?=FAILED)>FAILED",
-            "failed with <=exit|code|status|error>",
-            "<=(?:CUDA|HIP|cuDNN|NCCL)>error",
-            "error code",
-            r"Assertion <=.{1,200}?> failed",
-            "has no attribute '<=\\w{1,80}'>",
-            "<=(?=K)>Killed",
-            whole=True,
-            kind=VAGUE,
-            general=True,
-        ),
-        # What setup.py gave to sys.exit().
-        Messages("<=(?<=linesofoutput\\])[^\\]]{1,200}?>[end of output]", kind=VAGUE, general=True),
-        Messages(
-            "The system cannot find the <=file|path> specified",
-            unless=("no-cl",),
-            kind=VAGUE,
-            general=True,
-        ),
-    ],
 )
 
 
@@ -164,13 +97,8 @@ def _guess(facts: Facts) -> _Guess:
     return _other_release(facts) or _absent_module(facts) or _python_error(facts)
 
 
-@lru_cache(maxsize=None)
-def _hints() -> list[dict[str, Any]]:
-    return list(parse_toml(Path(__file__).with_name("hints.toml").read_text("utf-8"))["hint"])
-
-
 def _from_hints(facts: Facts) -> _Guess | None:
-    for hint in _hints():
+    for hint in data_beside(__file__)["hint"]:
         if not re.search(hint["error"], facts["error"]):
             continue
         if re.search(hint.get("near", ""), facts["before"] + facts["after"]):
@@ -234,11 +162,12 @@ def _absent_module(facts: Facts) -> _Guess | None:
     if facts["installed"]:
         text = (
             f"The install above gave {facts['installed']}, which may be another fork, or call its "
+            "module otherwise. This lists its files:"
         )
         return _Guess(
             cause,
             Manual(
-                f"{text}module otherwise. This lists its files:",
+                text,
                 (*_PIP, "show", "-f", facts["installed"]),
             ),
         )

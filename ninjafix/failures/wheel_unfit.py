@@ -7,7 +7,6 @@ from __future__ import annotations
 import glob
 import re
 from pathlib import Path
-from typing import Container
 
 from ninjafix.failures.common import (
     Facts,
@@ -90,7 +89,7 @@ FAILURE = Failure(
 )
 
 
-def in_log(hit: Hit, clues: Container[str]) -> Hit:
+def in_log(hit: Hit) -> Hit:
     if hit.code != CODE:
         return hit
     text = printable(hit.before[-400:] + hit.after)
@@ -119,9 +118,11 @@ def remedy(host: Host, facts: Facts) -> Remedy:
         text = "Add the channel that has it, or choose a version that exists."
         return Manual(text, ("conda", "search", "-c", "conda-forge", name))
     if facts["package"]:
-        text = "Check the spelling. Choose a release that exists for this Python, or use an older "
-        text += "Python. With --index-url, pip looks in that index alone; a version such as +cu121 "
-        text += "is only in its maker's index."
+        text = (
+            "Check the spelling. Choose a release that exists for this Python, or use an older "
+            "Python. With --index-url, pip looks in that index alone; a version such as +cu121 "
+            "is only in its maker's index."
+        )
         return Manual(text, ("python", "-m", "pip", "index", "versions", name))
     right = facts["fitting"] or safe(_renamed(facts["wheel"], host), "", host.windows)
     if right and right != facts["wheel"]:

@@ -6,7 +6,7 @@ import re
 from typing import Mapping
 
 from ninjafix.logs.scan import Hit
-from ninjafix.logs.tracebacks import Frame, binary_in, checkout_of, frames_in
+from ninjafix.logs.tracebacks import Frame, binary_in, checkout_of, frames_in, slashed
 from ninjafix.logs.window import squeeze
 from ninjafix.packages.recipes import recipe_for
 from ninjafix.system.text import printable
@@ -76,7 +76,7 @@ def _owner(hit: Hit, frames: list[Frame], binary: Frame | None) -> dict[str, str
             return {}
         return {**found, "static": _is_static(module, inner, frames)}
     files = re.findall(r"\(([^()]{1,300}__init__\.py)\)", squeeze(hit.after))
-    paths = [re.sub(r"\\+", "/", file) for file in files] + [frame.path for frame in frames]
+    paths = [slashed(file) for file in files] + [frame.path for frame in frames]
     site = next((Frame(path).site for path in paths if Frame(path).package == named), "")
     checkout = "" if site else _whole(checkout_of(named, paths), hit)
     static = _is_static(module, inner, frames) if site else ""
@@ -107,4 +107,4 @@ def _is_static(module: str, inner: Frame, frames: list[Frame]) -> str:
 
 def _whole(folder: str, hit: Hit) -> str:
     """Frames lose their spaces, so a folder counts only if the log has it as it is."""
-    return folder if folder in re.sub(r"\\+", "/", hit.before + hit.after) else "."
+    return folder if folder in slashed(hit.before + hit.after) else "."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from itertools import islice
-from typing import Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Callable, Container, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from ninjafix.logs.clues import clue_signatures
 from ninjafix.logs.paste import clean, cleaned
@@ -41,6 +41,7 @@ class Hit(NamedTuple):
     facts: dict[str, str]
     before: str = ""  # the text up to the match, where its traceback is
     after: str = ""  # the text from the match on
+    shown: Container[str] = ()  # the clues and codes of the whole log, once that is read
 
 
 class Scan:

@@ -6,8 +6,9 @@ import re
 from functools import cached_property, lru_cache
 from typing import Iterator, NamedTuple
 
-from ninjafix.logs.signature import SHAPES, expanded
+from ninjafix.logs.signature import expanded
 from ninjafix.logs.window import REACH, Window, fold, squeeze
+from ninjafix.system.cache import data_beside
 
 _SLOT = re.compile(r"(<\w*(?:=[^>]*)?>|')")
 
@@ -67,7 +68,7 @@ def _slot(slot: str) -> str:
     if slot == "'":
         return "'{0,4}"  # Markdown drops quotes, and a wrong code page multiplies them
     key, _, shape = slot[1:-1].partition("=")
-    return f"(?P<{key}>{expanded(shape) or SHAPES[key]})" if key else f"(?:{shape})"
+    return f"(?P<{key}>{expanded(shape) or data_beside(__file__)[key]})" if key else f"(?:{shape})"
 
 
 @lru_cache(maxsize=None)

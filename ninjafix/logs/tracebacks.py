@@ -50,7 +50,7 @@ def frames_in(text: str) -> list[Frame]:
     found = list(_FRAME.finditer(dense))
     ends = [*(match.start() for match in found[1:]), len(dense)]
     return [
-        Frame(_slashed(m["file"] or m["bare"]), m["line"] or m["row"] or "", dense[m.end() : end])
+        Frame(slashed(m["file"] or m["bare"]), m["line"] or m["row"] or "", dense[m.end() : end])
         for m, end in zip(found, ends)
     ]
 
@@ -61,7 +61,7 @@ def binary_in(before: str, after: str) -> Frame | None:
     found = list(_BINARY.finditer(head + squeeze(after)))
     needing = [m for m in found if m[0].startswith("requiredby") and m.start() >= len(head)]
     named = [m for m in found if m.start() < len(head) + 30 and m.end() >= len(head) - 30]
-    return next((Frame(_slashed(m[1])) for m in needing + named if re.search(r"[/\\]", m[1])), None)
+    return next((Frame(slashed(m[1])) for m in needing + named if re.search(r"[/\\]", m[1])), None)
 
 
 def checkout_of(package: str, paths: list[str]) -> str:
@@ -71,5 +71,5 @@ def checkout_of(package: str, paths: list[str]) -> str:
     return next((root[1:] or "." for root, found, _ in split if found), "")
 
 
-def _slashed(path: str) -> str:
+def slashed(path: str) -> str:
     return re.sub(r"\\+", "/", path)

@@ -10,18 +10,13 @@ from typing import Iterable, Iterator
 
 from ninjafix.machine.private import private_prefixes
 from ninjafix.model.versions import format_version, parse_version
+from ninjafix.system.cache import data_beside
 from ninjafix.system.process import path_dirs, run_cached
 from ninjafix.system.wrappers import is_real_program
 
 STANDARD_DIRS = ("/usr/bin", "/opt/rh/*/root/usr/bin", "/opt/gcc*/bin", "~/.local/gcc*/bin")
 
 _CXX_NAME = re.compile(r"([\w.]+-)*(g\+\+|clang\+\+)(-[\d.]+)?")
-# The first major version that takes each standard under its final name.
-_STANDARDS = {
-    "gcc": {11: 5, 14: 5, 17: 7, 20: 10, 23: 11, 26: 14},
-    "clang": {11: 4, 14: 4, 17: 5, 20: 10, 23: 17, 26: 17},
-    "msvc": {17: 1914, 20: 1929, 23: 1929, 26: 1929},
-}
 
 
 class Compiler:
@@ -55,12 +50,9 @@ class Compiler:
     @cached_property
     def version(self) -> tuple[int, ...]:
         """Its major and minor version; empty if unknown."""
-        if self.kind == "clang":
-            major = self._macro("__clang_major__")
-            minor = self._macro("__clang_minor__")
-        else:
-            major = self._macro("__GNUC__")
-            minor = self._macro("__GNUC_MINOR__")
+        is_clang = self.kind == "clang"
+        major = self._macro("__clang_major__" if is_clang else "__GNUC__")
+        minor = self._macro("__clang_minor__" if is_clang else "__GNUC_MINOR__")
         if major:
             return major, minor or 0
         if self.probed:
@@ -85,11 +77,12 @@ class Compiler:
         return year and (year // 100 % 100 if year > 200000 else 3)
 
     def accepts_std(self, std: int | None) -> bool:
-        return not self.version or self.version[0] >= _STANDARDS[self.kind].get(std or 0, 0)
+        return not self.version or self.version[0] >= oldest_with_std(self.kind, std)
 
 
-def oldest_gcc_for(std: int | None) -> int:
-    return _STANDARDS["gcc"].get(std or 0, 0)
+def oldest_with_std(kind: str, std: int | None) -> int:
+    """Return the first major version of gcc, clang or MSVC that takes a standard."""
+    return int(data_beside(__file__)[kind].get(str(std), 0))
 
 
 def compiler_dirs(prefixes: Iterable[str]) -> list[str]:

@@ -14,6 +14,7 @@ from ninjafix.model.versions import parse_version
 from ninjafix.system.cache import memoize
 from ninjafix.system.files import read_or_empty
 from ninjafix.system.platform import WINDOWS
+from ninjafix.system.process import folders_in
 
 CUDA_LIBRARY = re.compile(
     r"cu(da|blas|dnn|fft|rand|solver|sparse|file|pti|libos|tensor)|nv|nccl|npp"
@@ -21,10 +22,6 @@ CUDA_LIBRARY = re.compile(
 DRIVER_LIBRARIES = ("libcuda.so", "libnvidia-", "nvcuda.dll", "nvml.dll")
 _GLIBCXX = {8: 25, 9: 26, 10: 28, 11: 29, 12: 30}  # the N of GLIBCXX_3.4.N in each gcc
 _SYSTEM_DIRS = ("/usr/local/lib", "/usr/local/lib64", "/usr/lib", "/usr/lib64", "/lib", "/lib64")
-
-
-def _from_environment(name: str) -> list[str]:
-    return list(filter(None, os.environ.get(name, "").split(os.pathsep)))
 
 
 @memoize
@@ -38,7 +35,7 @@ def system_dirs() -> list[str]:
 
 def find_for_linker(name: str, directories: Iterable[str]) -> str | None:
     """Return the file that `-l<name>` would link."""
-    return _linked(name, (*directories, *_from_environment("LIBRARY_PATH"), *system_dirs()))
+    return _linked(name, (*directories, *folders_in("LIBRARY_PATH"), *system_dirs()))
 
 
 @memoize
@@ -57,7 +54,7 @@ def find_for_loader(soname: str, directories: Iterable[str]) -> str | None:
 
 
 def library_path() -> list[str]:
-    return _from_environment("LD_LIBRARY_PATH")
+    return folders_in("LD_LIBRARY_PATH")
 
 
 def glibc_version() -> tuple[int, ...]:

@@ -51,8 +51,6 @@ class Machine:
         self.building = building
         self._toolkits: dict[str, Toolkit] = {}
         self._compilers: dict[str, Compiler] = {}
-        self._torches: dict[str, Torch] = {}
-        self._programs: dict[tuple[str, Path | None], str | None] = {}
         if python:
             self.python  # noqa: B018  # report a bad --python even if it is never used
 
@@ -74,16 +72,15 @@ class Machine:
         directory = self.python.torch_dir
         return self.torch_at(directory) if directory else None
 
+    @memoize
     def torch_at(self, directory: str) -> Torch | None:
-        if directory not in self._torches:
-            self._torches[directory] = Torch(directory)
-        return self._torches[directory] if self._torches[directory].release else None
+        torch = Torch(directory)
+        return torch if torch.release else None
 
     def look_again(self) -> None:
         """Forget which toolkits and compilers exist, after one has been installed."""
         for name in ("_nvccs", "_compiler_dirs", "compilers"):
             vars(self).pop(name, None)
-        self._programs.clear()
         clear_caches()
 
     def python_for(self, torch: Torch | None) -> str:
@@ -131,11 +128,9 @@ class Machine:
             return toolkit.version <= self.driver.cuda
         return True
 
+    @memoize
     def program(self, name: str, directory: Path | None = None) -> str | None:
-        key = (name, directory if os.path.dirname(name) and not os.path.isabs(name) else None)
-        if key not in self._programs:
-            self._programs[key] = which(name, directory)
-        return self._programs[key]
+        return which(name, directory)
 
     @cached_property
     def _nvccs(self) -> list[str]:

@@ -56,7 +56,7 @@ class Msvc(Compiler):
     @property
     def is_set_up(self) -> bool:
         """Whether this process has its variables. Outside Visual Studio, that cannot be told."""
-        active = os.environ.get("VCToolsVersion".upper())
+        active = os.environ.get("VCTOOLSVERSION")
         return not self._place or (active == self._place[2] and not self.is_incomplete)
 
     @property

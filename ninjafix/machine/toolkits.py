@@ -11,11 +11,11 @@ from typing import Iterable, Iterator
 from ninjafix.machine.private import private_prefixes
 from ninjafix.machine.releases import release_of
 from ninjafix.model.targets import Target
-from ninjafix.model.versions import format_version
+from ninjafix.model.versions import format_version, parse_version
 from ninjafix.system.cache import memoize
 from ninjafix.system.files import read_or_empty, read_text
 from ninjafix.system.platform import EXE, WINDOWS
-from ninjafix.system.process import path_dirs, run_cached
+from ninjafix.system.process import folders_in, path_dirs, run_cached
 from ninjafix.system.wrappers import is_real_program, real_program
 
 NVCC_NAME = f"nvcc{EXE}"
@@ -105,11 +105,12 @@ class Toolkit:
         )
 
     @cached_property
-    def version(self) -> tuple[int, ...] | None:
-        release = re.search(r"release (\d+)\.(\d+)", self._ask("--version"))
+    def version(self) -> tuple[int, ...]:
+        """Empty if it is unknown."""
+        release = re.search(r"release (\d+\.\d+)", self._ask("--version"))
         if release:
-            return int(release[1]), int(release[2])
-        return cuda_version_in(self.include_dir or f"{self.root}/include")
+            return parse_version(release[1])
+        return cuda_version_in(self.include_dir or f"{self.root}/include") or ()
 
     @cached_property
     def help(self) -> str:
@@ -199,8 +200,8 @@ class Toolkit:
 
     def _wheel_version(self, name: str) -> tuple[int, ...]:
         found = self._dirs(f"../../{name}-*.dist-info")
-        match = re.search(r"-(\d+)\.(\d+)[^/\\]*$", found[-1]) if found else None
-        return (int(match[1]), int(match[2])) if match else ()
+        match = re.search(r"-(\d+\.\d+)[^/\\]*$", found[-1]) if found else None
+        return parse_version(match[1]) if match else ()
 
 
 def cuda_version_in(include_dir: str) -> tuple[int, ...] | None:
@@ -249,12 +250,7 @@ def torch_cuda_home() -> str | None:
 
 def find_nvccs(prefixes: Iterable[str], site_packages: Iterable[str]) -> Iterator[str]:
     """Yield each nvcc from variables, PATH, the environment and standard places, in that order."""
-    roots = [
-        root
-        for name in _ROOT_VARIABLES
-        for root in os.environ.get(name, "").split(os.pathsep)
-        if os.path.isabs(root)
-    ]
+    roots = [root for name in _ROOT_VARIABLES for root in folders_in(name) if os.path.isabs(root)]
     patterns = [f"{glob.escape(site)}/nvidia/cu[0-9]*" for site in site_packages]
     if "NVHPC_ROOT" in os.environ:
         patterns.append(f"{glob.escape(os.environ['NVHPC_ROOT'])}/cuda/[0-9]*")

@@ -181,7 +181,7 @@ class _Parser:
 
     def _paths(self, source: Source, start: int, end: int, scope: Scope) -> PathList:
         paths = []
-        for token in syntax.path_tokens(source.text, start, end):
+        for token in syntax.PATH_TOKEN.finditer(source.text, start, end):
             if token[1][0] in ":|":
                 raise source.error(token.start(), f"expected a newline, got '{token[1]}'")
             paths.append(self._path(source, token, scope.variable))
@@ -255,7 +255,7 @@ class _Parser:
 
         marks: dict[str, int] = {}  # how many paths came before each separator
         rule: Rule | None = None
-        for token in syntax.path_tokens(source.text, start, end):
+        for token in syntax.PATH_TOKEN.finditer(source.text, start, end):
             word = token[1]
             if word[0] in ":|":
                 self._separator(source, token, marks, len(paths))

@@ -215,7 +215,7 @@ def _move_paths(manifest: Manifest, move: Move | None) -> Iterator[tuple[Source,
     for source, start, end, paths in statements:
         if all(move(path) == path for path in paths):
             continue
-        tokens = list(syntax.path_tokens(source.text, start, end))
+        tokens = list(syntax.PATH_TOKEN.finditer(source.text, start, end))
         named = [
             token
             for before, token in zip([None, *tokens], tokens)

@@ -22,7 +22,8 @@ _LINE = re.compile(
 )
 # The same groups three times as fast, in a stretch without $, carriage returns or NULs.
 _PLAIN_LINE = re.compile(rf"^(?! *#)( *)(?:({_NAME}) *(=? *)|)(.*)(\n)", re.M)
-_PATH_TOKEN = re.compile(rf"(\|\||\|@|[|:]|(?:[^$ :|]+|{_ESCAPE})+){_GAP}")
+# An unevaluated path or separator of a statement, in group 1.
+PATH_TOKEN = re.compile(rf"(\|\||\|@|[|:]|(?:[^$ :|]+|{_ESCAPE})+){_GAP}")
 _PIECE = re.compile(rf"[^$]+|\$(?:([$ :^])|([A-Za-z0-9_-]+)|\{{({_NAME})\}}|\r?\n *)")
 NAME = re.compile(rf"({_NAME}){_GAP}")
 
@@ -99,11 +100,6 @@ _LEXING_FAULTS = {
     "\r": "a carriage return without a line feed",
     "\0": "a NUL byte: this is not a text file, or was saved as UTF-16",
 }
-
-
-def path_tokens(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
-    """Yield the unevaluated paths and separators of a statement, each in group 1."""
-    return _PATH_TOKEN.finditer(text, start, end)
 
 
 def pieces(text: str, start: int, end: int) -> list[Piece]:

@@ -11,8 +11,21 @@ BUILD_REQUIREMENTS = {
     "yaml": "PyYAML",
     "skbuild": "scikit-build",
     "cpuinfo": "py-cpuinfo",
-    **{name: name for name in ("setuptools", "wheel", "packaging", "psutil", "numpy", "ninja")},
     **{
-        name: name for name in ("pybind11", "cffi", "requests", "setuptools_scm", "cmake", "jinja2")
+        name: name
+        for name in (
+            "setuptools",
+            "wheel",
+            "packaging",
+            "psutil",
+            "numpy",
+            "ninja",
+            "pybind11",
+            "cffi",
+            "requests",
+            "setuptools_scm",
+            "cmake",
+            "jinja2",
+        )
     },
 }

@@ -107,12 +107,9 @@ class Policy(NamedTuple):
     def as_arguments(self) -> list[str]:
         """Return the command-line options that give this policy."""
         words = ["--arch", ",".join(self.arch)] if self.arch else []
-        if self.no_ptx:
-            words.append("--no-ptx")
-        if self.no_compat:
-            words.append("--no-compat")
-        if self.fast:
-            words.append("--fast")
+        for key in ("no_ptx", "no_compat", "fast"):
+            if getattr(self, key):
+                words.append(f"--{key.replace('_', '-')}")
         for key in ("std", "nvcc", "ccbin", "cxx", "launcher"):
             if setting := getattr(self, key):
                 words += [f"--{key}", str(setting)]
@@ -147,10 +144,17 @@ _TYPES: dict[str, Any] = {
     **dict.fromkeys(("std", "max_nvcc_std"), int),
     **{
         key: [(str, str)]
-        for key in ("map_path", "add_flag", "remove_flag", "library_files", "shims", "source_flags")
+        for key in (
+            "map_path",
+            "add_flag",
+            "remove_flag",
+            "library_files",
+            "shims",
+            "source_flags",
+            "emulated_targets",
+        )
     },
     "virtual_targets": [(str, str, str)],
-    "emulated_targets": [(str, str)],
     **{key: [(str, int)] for key in ("min_std", "own_std")},
 }
 _OVERRIDES = {

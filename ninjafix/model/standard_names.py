@@ -18,7 +18,9 @@ _C_NAMES = {
 _CXX_NAMES = {
     "algorithm": r"(stable_)?sort|find(_if)?|(min|max)(_element)?|(all|any|none)_of|fill(_n)?"
     r"|clamp|copy|transform|reverse",
-    **{name: name for name in ("array", "atomic", "chrono")},
+    "array": r"array",
+    "atomic": r"atomic",
+    "chrono": r"chrono",
     "functional": r"function|bind",
     "iostream": r"cout|cerr|endl",
     "limits": r"numeric_limits",
@@ -34,9 +36,11 @@ _CXX_NAMES = {
     "string_view": r"string_view",
     "thread": r"(this_)?thread",
     "tuple": r"(make_)?tuple|tie",
-    **{name: name for name in ("unordered_map", "unordered_set")},
+    "unordered_map": r"unordered_map",
+    "unordered_set": r"unordered_set",
     "utility": r"exchange|(make_)?pair|move|forward|swap",
-    **{name: name for name in ("variant", "vector")},
+    "variant": r"variant",
+    "vector": r"vector",
 }
 STANDARD_NAMES = {**_C_NAMES, **_CXX_NAMES}
 C_HEADERS = {header: f"{header[1:]}.h" for header in _C_NAMES}  # the equivalents for a C file

@@ -91,7 +91,10 @@ def picked_by_driver(targets: Iterable[Target], capability: int) -> Target | Non
 
 
 def files_without_code(
-    files: Iterable[tuple[Target, ...]], capability: int, ptx_loads: bool
+    files: Iterable[tuple[Target, ...]],
+    capability: int,
+    cuda: tuple[int, ...] | None,
+    ptx_loads: bool,
 ) -> list[tuple[Target, ...]]:
     """Given the targets of each file, return those of the files that cannot run on a GPU.
 
@@ -99,16 +102,20 @@ def files_without_code(
     program does not call them on this GPU.
     """
     files = list(filter(None, files))
-    lacking = [
-        targets
-        for targets in files
-        if not any(t.runs_on(capability) and (ptx_loads or not t.is_ptx) for t in targets)
-    ]
-    if len(lacking) == len(files):
-        return lacking
-    return [
-        file for file in lacking if any(t.capability <= capability and not t.suffix for t in file)
-    ]
+
+    def lacked_by(acts_as: int) -> list[tuple[Target, ...]]:
+        lacking = [
+            targets
+            for targets in files
+            if not any(t.runs_on(acts_as) and (ptx_loads or not t.is_ptx) for t in targets)
+        ]
+        if len(lacking) == len(files):
+            return lacking
+        return [
+            file for file in lacking if any(t.capability <= acts_as and not t.suffix for t in file)
+        ]
+
+    return min(map(lacked_by, runs_code_for(capability, cuda)), key=len)
 
 
 def format_targets(targets: Iterable[object]) -> str:
@@ -138,8 +145,8 @@ def parse_arch(text: str) -> tuple[str, ...]:
         match = _TYPED.fullmatch(word)
         if family in _FAMILIES:
             names += parse_arch(_FAMILIES[family] + ptx)
-        elif match and int(match[4] or match[2] + match[3]) >= 20:
-            target = Target(int(match[4] or match[2] + match[3]), match[5], match[1] or "sm")
+        elif match and (capability := int(match[4] or match[2] + match[3])) >= 20:
+            target = Target(capability, match[5], match[1] or "sm")
             names += [str(target), str(target.ptx)] if match[6] else [str(target)]
         elif word == NATIVE or is_amd(word):
             names.append(word)

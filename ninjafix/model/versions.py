@@ -8,14 +8,8 @@ from typing import Sequence
 
 def parse_version(text: str) -> tuple[int, ...]:
     """Return (2, 14, 1) for `2.14.1+cu130`."""
-    numbers = []
-    for part in text.split(".")[:3]:
-        digits = part[: len(part) - len(part.lstrip("0123456789"))]
-        if digits:
-            numbers.append(int(digits[:6]))
-        if digits != part:
-            break
-    return tuple(numbers)
+    start = re.split(r"[^0-9.]", text)[0]
+    return tuple(int(part[:6]) for part in start.split(".")[:3] if part)
 
 
 def torch_named_in(text: str) -> tuple[int, ...]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from pathlib import Path
 from typing import Any, Iterator, Mapping
 
 from ninjafix.packages.distribution import Distribution, canonical_name, hash_of, installed
 from ninjafix.packages.journal import Change, Journal, may_write, state_of
-from ninjafix.system.digest import digest_file
+from ninjafix.system.digest import digest, digest_file
 from ninjafix.system.files import is_within, read_or_empty, read_text, write_file
 
 _SHARED_LIST = "easy-install.pth"
@@ -80,7 +79,7 @@ def _relocated(file: str, site: Path, project: str) -> str:
 
 def _fingerprint(package: Distribution) -> str:
     files = [package.info / "RECORD", *sorted(package.binaries)]
-    return hashlib.sha256(repr([package.version, *map(digest_file, files)]).encode()).hexdigest()
+    return digest(repr([package.version, *map(digest_file, files)]).encode())
 
 
 def _files_of(package: Distribution, site: Path, project: str) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,6 @@ import base64
 import contextlib
 import csv
 import glob
-import hashlib
 import json
 import os
 import re
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Any, Iterable, Iterator
 
 from ninjafix.model.errors import PackageError
-from ninjafix.system.digest import digest_file
+from ninjafix.system.digest import digest, digest_file
 from ninjafix.system.files import read_text
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.python_source import constants_in, statements_in
@@ -35,13 +34,13 @@ def requirement_name(requirement: str) -> str:
 
 
 def record_hash(data: bytes) -> str:
-    return _as_in_record(hashlib.sha256(data).hexdigest())
+    return _as_in_record(digest(data))
 
 
 def hash_of(path: Path) -> str:
     """Return a file's hash as RECORD has it, or "" if there is no such file."""
-    digest = digest_file(path) if os.path.isfile(path) else None
-    return _as_in_record(digest) if digest else ""
+    hexadecimal = digest_file(path) if os.path.isfile(path) else None
+    return _as_in_record(hexadecimal) if hexadecimal else ""
 
 
 def _as_in_record(hexadecimal: str) -> str:

@@ -38,8 +38,10 @@ _UNREACHABLE = re.compile(
     r"Could not fetch URL (?!\S+ 404 ).*|Failed to fetch.*|.*\b40[13] (Forbidden|Unauthorized).*"
 )
 # Like `-m pip`, but no file in the current folder can hide one of its modules.
-_RUN_PIP = "import runpy, sys; sys.path[:] = filter(None, sys.path); "
-_RUN_PIP += "runpy.run_module('pip', run_name='__main__', alter_sys=True)"
+_RUN_PIP = (
+    "import runpy, sys; sys.path[:] = filter(None, sys.path); "
+    "runpy.run_module('pip', run_name='__main__', alter_sys=True)"
+)
 # pip and uv run a source's code as soon as they have unpacked it, in a Python that starts in its
 # folder. As that Python's sitecustomize, this saves the source and stops before any of it runs.
 _TAKE_SOURCE = """import os, shutil

@@ -10,7 +10,7 @@ from typing import Iterable, Mapping, Sequence
 
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.source_tree import SourceCopy
-from ninjafix.system.files import is_within, link_or_copy
+from ninjafix.system.files import is_within, link_or_copy, make_dirs
 
 
 def preview_of_package(
@@ -22,7 +22,7 @@ def preview_of_package(
             shutil.copyfile(old.root / name, new.root / name)
     for name in files_added_to(old):
         if not os.path.lexists(new.root / name):
-            (new.root / name).parent.mkdir(parents=True, exist_ok=True)
+            make_dirs((new.root / name).parent)
             link_or_copy(old.root / name, new.root / name)
     # An rpath such as $ORIGIN/../nvidia leads to other packages.
     going = {name.partition("/")[0] for name in old.record}
@@ -82,7 +82,7 @@ def preview_of_checkout(
     for name, binary in places.items():
         path = copied(Path(name))
         if is_within(path.parent, folder):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            make_dirs(path.parent)
             path.unlink(missing_ok=True)
             if binary:
                 shutil.copy(binary, path)
@@ -92,6 +92,6 @@ def preview_of_checkout(
         if root:
             paths.append(root)
         elif base.is_dir() and not os.path.lexists(link := folder.joinpath(*name.split("."))):
-            link.parent.mkdir(parents=True, exist_ok=True)
+            make_dirs(link.parent)
             link_or_copy(copied(base), link)
     return list(map(str, dict.fromkeys(paths)))

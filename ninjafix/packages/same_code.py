@@ -68,14 +68,14 @@ def changed_in_source(package: Distribution, folder: Path) -> str:
     names = {path.name for path in sources}
 
     def is_made(name: str) -> bool:
-        file = re.escape(name.rpartition("/")[2])
-        if name.rpartition("/")[2] not in names:
+        file = re.escape(Path(name).name)
+        if Path(name).name not in names:
             return bool(re.search(rf"""['"/]{file}\b""", setup))
         return bool(re.search(rf"""['"/]{file}\b.*(['"][wa]b?['"]|write_text)""", setup))
 
     files = {name: hashed for name, hashed in python_files(package).items() if not is_made(name)}
     # A build may also compute a file's name. Many others then vouch for the source.
-    unknown = [name for name in files if name.rpartition("/")[2] not in names]
+    unknown = [name for name in files if Path(name).name not in names]
     if len(unknown) * _FILES_THAT_VOUCH <= len(files) - len(unknown):
         files = {name: hashed for name, hashed in files.items() if name not in unknown}
     # `files_in` skips some folders, such as those behind a link.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import shutil
@@ -11,6 +10,7 @@ from typing import Iterator
 
 from ninjafix.packages.distribution import BINARY, hash_of
 from ninjafix.packages.project import Project
+from ninjafix.system.digest import digest
 from ninjafix.system.files import is_within, link_or_copy, read_text
 
 LARGE_FILE = 32 << 20
@@ -80,7 +80,7 @@ def compiled_sources(project: Path) -> list[Path]:
 def source_hash(project: Path) -> str:
     files = compiled_sources(project)
     listed = [(Path(os.path.relpath(path, project)).as_posix(), hash_of(path)) for path in files]
-    return hashlib.sha256(ascii(listed).encode()).hexdigest()
+    return digest(ascii(listed).encode())
 
 
 def repository_of(project: Path) -> Path:

@@ -31,6 +31,7 @@ from ninjafix.packages.journal import (
 from ninjafix.packages.preview import files_added_to
 from ninjafix.packages.same_code import is_generated
 from ninjafix.packages.source_tree import source_hash
+from ninjafix.system.files import make_dirs
 
 _MARK = "ninjafix-swap"  # makes our RECORD differ from that of the user's own install of the wheel
 
@@ -55,7 +56,7 @@ def with_missing_files(new: Distribution, old: Distribution) -> Distribution:
         if not (name.startswith(("../", "/", old.info.name)) or BINARY.search(name))
     ]
     for name in missing:
-        (new.root / name).parent.mkdir(parents=True, exist_ok=True)
+        make_dirs((new.root / name).parent)
         shutil.copy(old.root / name, new.root / name)
     return _with_record(new, {*new.record, *missing})
 

@@ -49,7 +49,7 @@ class Compile(NamedTuple):
     def cuda(self) -> tuple[int, ...] | None:
         """The version of the CUDA headers that it reads, if any."""
         if self.call.family == NVCC:
-            return self.context.toolkit.version if self.context.toolkit else None
+            return (self.context.toolkit and self.context.toolkit.version) or None
         return next(filter(None, map(_cuda_of, self.context.units(self.call))), None)
 
 
@@ -79,7 +79,7 @@ class Agreement:
     def toolkit(self) -> Toolkit | None:
         moved = (new for old, new in self.changes if old.call.program != new.call.program)
         toolkits = filter(None, (each.context.toolkit for each in moved))
-        return max(toolkits, key=lambda toolkit: toolkit.version or (), default=None)
+        return max(toolkits, key=lambda toolkit: toolkit.version, default=None)
 
     @property
     def std(self) -> int | None:

@@ -80,8 +80,9 @@ def apply(change: Transaction, plan: Plan) -> None:
     if earlier:
         blobs = dict.fromkeys([*earlier.superseded, *(pair[0] for pair in earlier.files.values())])
         current = {pair[0] for pair in files.values()}
-        repair = repair._replace(superseded=tuple(blob for blob in blobs if blob not in current))
-        repair = repair._replace(inputs=earlier.inputs)
+        repair = repair._replace(
+            superseded=tuple(blob for blob in blobs if blob not in current), inputs=earlier.inputs
+        )
         state.repairs.remove(earlier)
     state.repairs.append(earlier if earlier and earlier._replace(built=None) == repair else repair)
 

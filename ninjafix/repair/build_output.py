@@ -18,7 +18,7 @@ from ninjafix.logs.paste import CHUNK
 from ninjafix.model.findings import Finding, Symptom
 from ninjafix.model.host import Host
 from ninjafix.repair.request import Report
-from ninjafix.system.files import user_dir, write_file
+from ninjafix.system.files import try_to_write, user_dir
 from ninjafix.system.text import decode, encode, without_passwords
 
 
@@ -77,11 +77,9 @@ def save(report: Report, suffix: str, data: bytes) -> Path | None:
     data = encode(without_passwords(decode(data)))
     name = f"{report.name}-{index.key_of(report.path)[:8]}"
     file = re.sub(r"[^\w.-]", "_", name)[-100:] + suffix
-    with contextlib.suppress(OSError):
-        folder = user_dir("state") / "logs"
-        folder.mkdir(parents=True, exist_ok=True)
-        write_file(folder / file, data, durable=False)
-        return folder / file
+    path = user_dir("state") / "logs" / file
+    if try_to_write(path, data, durable=False):
+        return path
     with contextlib.suppress(OSError):
         path = Path(tempfile.mkdtemp(prefix="ninjafix-"), file)
         path.write_bytes(data)

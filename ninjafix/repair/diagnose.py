@@ -8,7 +8,6 @@ from typing import Sequence
 from ninjafix.failures.common.build_context import BuildContext, Error
 from ninjafix.failures.common.catalogue import catalogue
 from ninjafix.failures.common.failure import Stage
-from ninjafix.failures.kernels.changed import changed_kernels
 from ninjafix.model.findings import Finding, Symptom, merged
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import EditCommands, InstallToolchain, Manual, Remedy
@@ -32,11 +31,6 @@ def diagnose(
         remaining = [e for e in context.errors if not any(_answers(f, e.symptom) for f in cured)]
         context = _unbuilt(replace(changed, errors=remaining))
         applied += findings
-
-
-def kernel_findings(context: BuildContext) -> list[Finding]:
-    """Return what the user's own targets do to the kernels, where no rule may repair it."""
-    return list(changed_kernels(context, may_repair=False))
 
 
 def _answers(finding: Finding, symptom: Symptom) -> bool:

@@ -10,7 +10,6 @@ from ninjafix.builds import index
 from ninjafix.builds.build import Build
 from ninjafix.builds.freshness import why_stale
 from ninjafix.builds.graph import TORCH_JIT, BuildGraph
-from ninjafix.builds.inputs import all_inputs
 from ninjafix.builds.lock import STALE, UNKNOWN
 from ninjafix.builds.ninja import environment_ninja
 from ninjafix.builds.status import OUTDATED, REPAIRED, REWRITTEN, status_of
@@ -73,7 +72,7 @@ def read_state(build: Build, policy: Policy, request: Request) -> DirectoryState
         is_built = not policy.edits and not why_stale(graph, build.torch_files)
     if is_built and build.machine.building and not (build.known and build.known.inputs):
         # With no record of the inputs, this is only a suspicion, and `check` does not report it.
-        is_built = not build.stale_outputs(all_inputs(build.current, build.torch_files))
+        is_built = not build.stale_outputs(build.current)
     moved = tuple(old for old, _ in policy.map_path)
     sources = [source for source in graph.sources if not (moved and source.startswith(moved))]
     is_jit = graph.generator == TORCH_JIT

@@ -91,8 +91,7 @@ class ManifestJob:
             log.update(dict.fromkeys(stale))
 
     def _stale_outputs(self) -> list[str]:
-        build = self.plan.build
-        stale = build.stale_outputs(all_inputs(self.plan.edited, build.torch_files))
+        stale = self.plan.build.stale_outputs(self.plan.edited)
         # A file that is newer than an object cannot be watched through that object.
         return stale + (self.watch.overtaken() if self.plan.changes_anything else [])
 

@@ -15,6 +15,7 @@ from ninjafix.command.gencode import targets_of
 from ninjafix.command.words import Edit
 from ninjafix.edit.editor import Editor
 from ninjafix.failures.common.build_context import BuildContext, Error
+from ninjafix.failures.kernels.changed import changed_kernels
 from ninjafix.machine.machine import Machine
 from ninjafix.manifest.graph import Edge
 from ninjafix.manifest.splice import splice
@@ -23,7 +24,7 @@ from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Rebuild
 from ninjafix.model.targets import NATIVE, Target
-from ninjafix.repair.diagnose import diagnose, kernel_findings
+from ninjafix.repair.diagnose import diagnose
 from ninjafix.repair.engine import wrong_results
 from ninjafix.repair.examine import read_state
 from ninjafix.repair.request import Report, Request
@@ -46,9 +47,13 @@ class Plan:
         """Plan a build. Without `read_directory`, only the manifest is read."""
         manifest = build.original.manifest
         commands = [(edge.full_command, " ".join(edge.outputs)) for edge in build.original.edges]
-        context = BuildContext(build.machine, build.directory, commands, build.torch)
-        context = replace(
-            context, windows=manifest.windows, generated=build.original.generated_files
+        context = BuildContext(
+            build.machine,
+            build.directory,
+            commands,
+            build.torch,
+            windows=manifest.windows,
+            generated=build.original.generated_files,
         )
         requested = resolve_native(request.policy, build.machine, context)
         user, automatic = _policies(build, requested, request.automatic)
@@ -65,7 +70,8 @@ class Plan:
         if request.automatic:
             plan = cls(build, context).diagnosed()
         else:
-            plan = cls(build, context, kernel_findings(context))
+            # What the user's own targets do to the kernels, where no rule may repair it.
+            plan = cls(build, context, list(changed_kernels(context, may_repair=False)))
         plan.findings[:0] = [
             Finding("manifest-invalid", f"{fault}, which ninja rejects.", Rebuild("Correct it."))
             for fault in build.current.manifest.corrected
@@ -94,9 +100,6 @@ class Plan:
     @property
     def wrong_results(self) -> list[Finding]:
         return wrong_results(_with_new(self.findings, self.warnings))
-
-    def has(self, code: str) -> bool:
-        return any(finding.code == code for finding in self.findings)
 
     @cached_property
     def compat_headers(self) -> tuple[dict[str, list[str]], dict[str, bytes]]:

@@ -101,7 +101,7 @@ def _build_if_needed(plan: Plan, request: Request, finish: Finish) -> Report:
 def _if_up_to_date(plan: Plan, request: Request) -> Report | None:
     """Return a report if there is nothing to build, and None otherwise."""
     build = plan.build
-    if plan.has("manifest-invalid") or not plan.context.state.is_built:
+    if any(f.code == "manifest-invalid" for f in plan.findings) or not plan.context.state.is_built:
         return None
     report = replace(describe_build(build), findings=plan.findings)
     if request.intercepted:
@@ -205,8 +205,11 @@ def _next_steps(plan: Plan) -> Iterator[str]:
             "generator will overwrite it: run your program once, then `ninjafix rebuild`."
         )
     if generator == SETUPTOOLS:
-        text = "Only the objects were built: setuptools links them itself. Run your setup.py or "
-        yield _under_run(f"{text}pip command again. If that starts a new build, use:", options)
+        text = (
+            "Only the objects were built: setuptools links them itself. Run your setup.py or "
+            "pip command again. If that starts a new build, use:"
+        )
+        yield _under_run(text, options)
     ninja = environment_ninja(build.torch)
     if generator == TORCH_JIT and ninja and not real_program("ninja"):
         text = "torch needs a ninja on PATH. Activate its environment, or:"

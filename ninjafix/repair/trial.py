@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import tempfile
 from dataclasses import replace
@@ -51,8 +50,7 @@ def original_fails(plan: Plan, ninja: Ninja) -> bool:
             return not _verifies(plan, moves)
         finally:
             for path in libraries.values():
-                with contextlib.suppress(FileNotFoundError):
-                    os.unlink(graph.directory / path)
+                (graph.directory / path).unlink(missing_ok=True)
 
 
 def _affected_edges(plan: Plan) -> list[Edge]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Iterator, NamedTuple
 
+from ninjafix.command.words import apply_edits
 from ninjafix.sources.preprocessor import LITERAL, code_of, directives_of
 from ninjafix.system.cache import memoize
 
@@ -30,12 +31,8 @@ class Function(NamedTuple):
 def plain_code(path: str) -> str:
     """Return `code_of` a file with blanks for directives, `#if 0` and the insides of literals."""
     code = _DISABLED.sub(lambda match: _blank(match[0]), code_of(path))
-    pieces = []
-    done = 0
-    for directive in directives_of(path):
-        pieces += [code[done : directive.start], _blank(code[directive.start : directive.end])]
-        done = directive.end
-    code = "".join(pieces) + code[done:]
+    spans = ((directive.start, directive.end) for directive in directives_of(path))
+    code = apply_edits(code, [(start, end, _blank(code[start:end])) for start, end in spans])
     return re.sub(LITERAL, lambda match: f'"{_blank(match[0][2:])}"', code)
 
 
@@ -44,12 +41,12 @@ def _blank(text: str) -> str:
 
 
 @memoize
-def partners(path: str) -> dict[int, int]:
+def partners(code: str) -> dict[int, int]:
     """Map the offset of each bracket to that of its partner. An unbalanced one has none."""
     found: dict[int, int] = {}
     opened: dict[str, list[int]] = {")": [], "}": [], "]": []}
     closer = {"(": ")", "{": "}", "[": "]"}
-    for match in _BRACKET.finditer(plain_code(path)):
+    for match in _BRACKET.finditer(code):
         if match[0] in closer:
             opened[closer[match[0]]].append(match.start())
         elif opened[match[0]]:
@@ -62,7 +59,7 @@ def partners(path: str) -> dict[int, int]:
 def functions(path: str) -> Iterator[Function]:
     """Yield each function in the order of the text, so before the lambdas inside it."""
     code = plain_code(path)
-    partner = partners(path)
+    partner = partners(code)
     for match in _BODY.finditer(code):
         start = match.end() - 1
         if match.start() in partner and start in partner:

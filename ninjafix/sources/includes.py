@@ -11,6 +11,7 @@ from ninjafix.command.call import Call, Command, with_nvcc_variables
 from ninjafix.command.flags import NVCC
 from ninjafix.sources.preprocessor import Directive, directives_of
 from ninjafix.system.cache import memoize
+from ninjafix.system.process import folders_in
 
 SYSTEM_INCLUDE_DIRS = ("/usr/local/include", "/usr/include")
 
@@ -108,7 +109,7 @@ def unit_of(call: Call, source: str, directory: Path, implicit_dirs: Sequence[st
     dirs = [os.path.join(directory, path) for each in calls for path in each.values("include_dir")]
     dirs += implicit_dirs
     for variable in ("CPATH", "CPLUS_INCLUDE_PATH"):
-        dirs += filter(None, os.environ.get(variable, "").split(os.pathsep))
+        dirs += folders_in(variable)
     return Unit(os.path.join(directory, source), (*dirs, *SYSTEM_INCLUDE_DIRS))
 
 

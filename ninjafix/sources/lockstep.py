@@ -65,7 +65,7 @@ def _loop_synchronises(file: str, exchange: re.Match[str]) -> bool:
 
 def _loop_bodies(file: str) -> Iterator[tuple[int, int]]:
     code = plain_code(file)
-    partner = partners(file)
+    partner = partners(code)
     for loop in _LOOP.finditer(code):
         bracket = loop.end() - 1
         start = partner.get(bracket, bracket) if code[bracket] == "(" else bracket

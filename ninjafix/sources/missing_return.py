@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Callable, Mapping, Sequence
 
-from ninjafix.sources.functions import Function, functions, line_at, plain_code
+from ninjafix.sources.functions import Function, functions, line_at, partners, plain_code
 from ninjafix.sources.includes import Unit
 from ninjafix.sources.preprocessor import LITERAL, Directive, directives_of, nesting, quote_line
 from ninjafix.system.cache import memoize
@@ -32,7 +32,6 @@ _SOUNDS_CHECKING = re.compile(r"(?i:check|handle|unless|(\b|_)(if|on)(\b|_))|[a-
 _MACRO_HEAD = re.compile(r"\w+(\([^)]*\))?")
 _DEFINE = re.compile(r"(?<![\w-])(-[DU]|--define-macro)[ =]?(\w+)(?:=(\S*))?")
 _TEST = re.compile(r"(?:el)?if(?:(n)?(def) | (!)?\s*(defined\b)?)[\s(]*([A-Z]\w*)[\s)]*")
-_BRACKETS = {"(": re.compile(r"[()]"), "{": re.compile(r"[{}]"), "[": re.compile(r"[][]")}
 _LAMBDA = re.compile(r"\[[&=\w\s,]*\]\s*[({]")
 _TOKEN = re.compile(r"\s*(\w+|\S)")
 _FOREVER = re.compile(r"\(\s*(true|1|[^;]*;\s*;[^;]*)\s*\)")
@@ -219,14 +218,6 @@ class _Flow:
         except (LookupError, RecursionError):  # the brackets do not balance
             return None
 
-    def _closer(self, opener: int) -> int:
-        depth = 0
-        for match in _BRACKETS[self.code[opener]].finditer(self.code, opener):
-            depth += 1 if match[0] == self.code[opener] else -1
-            if not depth:
-                return match.start()
-        raise IndexError(opener)
-
     def _token(self, at: int) -> tuple[str, int]:
         match = _TOKEN.match(self.code, at)
         if not match:
@@ -279,7 +270,7 @@ class _Flow:
 
     def _condition(self, at: int) -> tuple[str, int]:
         start = self.code.find("(", at)
-        end = self._closer(start) + 1
+        end = partners(self.code)[start] + 1
         return self.code[start:end], end
 
     def _either(self, at: int, keyword: str, is_complete: bool = False) -> tuple[bool, int]:
@@ -308,7 +299,7 @@ class _Flow:
             at = after
             if word in ("(", "{", "["):
                 words += re.findall(r"\A\s*(false|0)\b", self.code[at : at + 80])  # assert(false)
-                at = self._closer(at - 1) + 1
+                at = partners(self.code)[at - 1] + 1
             word, after = self._token(at)
         # A `return` in a macro's arguments leaves the function, but one in a lambda does not.
         words += re.findall(r"\breturn\b", _LAMBDA.split(self.code[start:at])[0])

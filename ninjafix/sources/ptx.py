@@ -64,22 +64,6 @@ def launches_cub(built: Effects) -> bool:
     return any("3cub" in name or "8cuda_cub" in name for name in built)
 
 
-def plain_name(mangled: str) -> str:
-    """Return a kernel's name without its namespaces and types."""
-    start = re.match(r"_Z[NL]*", mangled)
-    if not start:
-        return mangled
-    name = mangled
-    rest = mangled[start.end() :]
-    while length := re.match(r"\d+", rest):
-        end = length.end() + int(length[0])
-        name = rest[length.end() : end]
-        rest = rest[end:]
-        if not mangled.startswith("_ZN"):
-            break
-    return name
-
-
 def _functions(ptx: str) -> tuple[list[str], dict[str, str]]:
     """Return the names of the kernels, and the body of every function."""
     parts = _DEFINITION.split(ptx)

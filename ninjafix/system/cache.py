@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Callable, Sequence, TypeVar, cast
 
-from ninjafix.system.files import read_or_empty, user_dir, write_file
+from ninjafix.system.files import read_or_empty, try_to_write, user_dir
 from ninjafix.system.text import encode, parse_toml
 from ninjafix.version import __version__
 
@@ -57,10 +57,8 @@ def cached_on_disk(
         if cached["key"] == key:
             return cached["answer"]  # type: ignore[no-any-return]
     answer = compute()
-    if keep(answer):
-        with contextlib.suppress(OSError):  # with a read-only home, just do not cache
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_file(path, json.dumps({"key": key, "answer": answer}).encode(), durable=False)
+    if keep(answer):  # with a read-only home, just do not cache
+        try_to_write(path, json.dumps({"key": key, "answer": answer}).encode(), durable=False)
     return answer
 
 

@@ -107,8 +107,7 @@ def atomic_write(
             os.utime(temporary, ns=(mtime, mtime))
         os.replace(temporary, path)
     except BaseException as error:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
+        try_to_remove(temporary)
         if isinstance(error, OSError) and error.filename in (None, str(temporary)):
             error.filename = str(path)
         raise
@@ -120,6 +119,20 @@ def write_file(path: Path, data: bytes, *, durable: bool = True, keep_time: bool
     before = stamp(path) if keep_time else None
     with atomic_write(path, mtime=before[1] if before else None, durable=durable) as file:
         file.write(data)
+
+
+def try_to_write(path: Path, data: bytes, *, durable: bool = True) -> bool:
+    """Write a file that we can do without, and its folders. Return whether that worked."""
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_file(path, data, durable=durable)
+        return True
+    return False
+
+
+def try_to_remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(path)
 
 
 def sync_directory(directory: Path) -> None:

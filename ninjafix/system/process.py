@@ -126,6 +126,11 @@ def _on_windows(program: str) -> str | None:
     return next(filter(os.path.isfile, paths), None)
 
 
+def folders_in(variable: str) -> list[str]:
+    """Return the entries of a variable that is a list like PATH."""
+    return list(filter(None, os.environ.get(variable, "").split(os.pathsep)))
+
+
 def path_dirs() -> list[str]:
     """Return the absolute directories on PATH."""
     return [entry for entry in dict.fromkeys(os.get_exec_path()) if os.path.isabs(entry)]

@@ -40,7 +40,8 @@ class ToolchainRequirements(NamedTuple):
         return f"it cannot compile for {missing[0]}" if missing else ""
 
     def mismatches(self, toolkit: Toolkit) -> bool:
-        return major_differs(toolkit, self.torch)
+        cuda = self.torch and self.torch.cuda
+        return bool(cuda and toolkit.version and toolkit.version[0] != cuda[0])
 
     def targets_for(self, gpu: Gpu, toolkit: Toolkit) -> tuple[Target, ...]:
         """Return the GPU's own target, or else the newest older one and PTX that it can run."""
@@ -154,11 +155,6 @@ def choose_toolchain(machine: Machine, policy: Policy, exact: bool = False) -> T
     if not (host and needs.host_fits(host, toolkit)):
         host = needs.best_host(toolkit)
     return Toolchain(needs, toolkit, host, default)
-
-
-def major_differs(toolkit: Toolkit, torch: Torch | None) -> bool:
-    cuda = torch and torch.cuda
-    return bool(cuda and toolkit.version and toolkit.version[0] != cuda[0])
 
 
 def too_new(host: Compiler, toolkit: Toolkit | None) -> bool:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterable, Iterator, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from ninjafix.model.errors import DownloadError
+from ninjafix.system.cache import data_beside
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.text import without_passwords
 
@@ -77,7 +78,7 @@ class CondaSettings(NamedTuple):
 
 def read_settings() -> CondaSettings:
     """Raises DownloadError if a file is malformed."""
-    settings = _merged([_read(file) for file in _files()])
+    settings = _merged(map(_read, _files()))
     channel = _channel(settings)
     variables = _proxies(settings.get("proxy_servers", {}), channel)
     bundles = [os.environ.get(name, "") for name in ("CONDA_SSL_VERIFY", "REQUESTS_CA_BUNDLE")]
@@ -142,29 +143,25 @@ def _files() -> list[Path]:
 
 def _search_path() -> Iterator[Path]:
     """Yield conda's places, with mamba's between them. A later one wins."""
-    system = ["C:/ProgramData/conda"] if WINDOWS else ["/etc/conda", "/var/lib/conda"]
     conda = os.environ.get("CONDA_EXE", "")
-    root = os.environ.get("CONDA_ROOT") or os.path.dirname(os.path.dirname(conda))
     home = os.path.expanduser("~")
-    configs = [*filter(None, [os.environ.get("XDG_CONFIG_HOME")]), f"{home}/.config"]
-    for folder in (*system, root, os.environ.get("MAMBA_ROOT_PREFIX")):
-        yield from _places_in(folder, ".condarc", "condarc", "condarc.d", ".mambarc")
-    for folder in (*(f"{config}/conda" for config in configs), f"{home}/.conda"):
-        yield from _places_in(folder, ".condarc", "condarc", "condarc.d")
-    yield Path(home, ".condarc")
-    active = os.environ.get("CONDA_PREFIX")
-    yield from _places_in(active, ".condarc", "condarc", "condarc.d")
-    for folder in (f"{configs[0]}/mamba", f"{home}/.mamba"):
-        yield from _places_in(folder, ".mambarc", "mambarc", "mambarc.d")
-    yield Path(home, ".mambarc")
-    yield from _places_in(active, ".mambarc")
+    xdg_config = os.environ.get("XDG_CONFIG_HOME")
+    folders = {
+        "system": "C:/ProgramData/conda" if WINDOWS else "/etc/conda",
+        "system_data": None if WINDOWS else "/var/lib/conda",
+        "conda_root": os.environ.get("CONDA_ROOT") or os.path.dirname(os.path.dirname(conda)),
+        "mamba_root": os.environ.get("MAMBA_ROOT_PREFIX"),
+        "xdg_config": xdg_config,
+        "config": xdg_config or f"{home}/.config",
+        "home": home,
+        "active": os.environ.get("CONDA_PREFIX"),
+    }
+    for key, *paths in data_beside(__file__)["places"]:
+        if folder := folders[key]:
+            yield from (Path(folder, path) for path in paths)
     for name in ("CONDARC", "MAMBARC"):
         if os.environ.get(name):
             yield Path(os.path.expanduser(os.environ[name]))
-
-
-def _places_in(folder: str | None, *names: str) -> list[Path]:
-    return [Path(folder, name) for name in names] if folder else []
 
 
 class _File(NamedTuple):
@@ -172,7 +169,7 @@ class _File(NamedTuple):
     final: set[str]  # the settings marked `#!final`, which no later file can change
 
 
-def _merged(files: list[_File]) -> dict[str, Any]:
+def _merged(files: Iterable[_File]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     final: set[str] = set()
     for file in files:

@@ -6,7 +6,7 @@ import platform
 import re
 from typing import Sequence
 
-from ninjafix.machine.compilers import oldest_gcc_for
+from ninjafix.machine.compilers import oldest_with_std
 from ninjafix.machine.libraries import glibc_version, libstdcxx_gcc
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.releases import Release, known_releases
@@ -24,24 +24,11 @@ from ninjafix.model.remedies import (
     SetVariable,
 )
 from ninjafix.model.versions import format_version
+from ninjafix.system.cache import data_beside
 from ninjafix.system.platform import WINDOWS
 from ninjafix.toolchain.choose import ToolchainRequirements
 from ninjafix.toolchain.libraries import Library
 from ninjafix.toolchain.torch_builds import install_torch
-
-# By the start of a header's or library's name: NVIDIA's wheel, and the package on conda-forge.
-_PARTS = {
-    **{
-        name: (name, f"lib{name}-dev")
-        for name in ("cublas", "cusparse", "cusolver", "curand", "cufft")
-    },
-    **{name: (name, name) for name in ("cudnn", "nccl")},
-    **dict.fromkeys(("thrust/", "cub/", "cuda/", "nv/"), ("cuda-cccl", "cuda-cccl")),
-    "nvrtc": ("cuda-nvrtc", "cuda-nvrtc-dev"),
-    "cuda_profiler": ("", "cuda-profiler-api"),
-    **dict.fromkeys(("cudart", "cuda_"), ("cuda-runtime", "cuda-cudart-dev")),
-    "nvtx": ("nvtx", "cuda-nvtx-dev"),
-}
 
 
 def _download(machine: Machine, remedy: InstallToolchain, *options: str, text: str = "") -> Remedy:
@@ -69,8 +56,10 @@ def toolkit(needs: ToolchainRequirements, newer_than: tuple[int, ...] = ()) -> R
     if versions[0] >= (12,):
         remedy = cuda_download([version for version in versions if version >= (12,)])
         return _download(needs.machine, remedy, "--cuda", number, text="No installed toolkit fits.")
-    text = f"No installed toolkit fits, and conda-forge has none this old. Install CUDA {number}"
-    text += " from NVIDIA, then run this again:"
+    text = (
+        f"No installed toolkit fits, and conda-forge has none this old. Install CUDA {number}"
+        " from NVIDIA, then run this again:"
+    )
     if WINDOWS:
         return Manual(f"{text} developer.nvidia.com/cuda-toolkit-archive")
     if versions[0] >= (11, 4):
@@ -83,8 +72,10 @@ def toolkit(needs: ToolchainRequirements, newer_than: tuple[int, ...] = ()) -> R
 
 
 def windows_toolkit(version: str) -> Remedy:
-    text = f"Install the CUDA Toolkit {version or 'of the version that torch was built with'}"
-    text += " from developer.nvidia.com/cuda-toolkit-archive, then open a new prompt."
+    text = (
+        f"Install the CUDA Toolkit {version or 'of the version that torch was built with'}"
+        " from developer.nvidia.com/cuda-toolkit-archive, then open a new prompt."
+    )
     if version:
         home = f"C:\\Program Files\\NVIDIA GPU Computing Toolkit\\CUDA\\v{version}"
         return SetVariable(text, "CUDA_HOME", home)
@@ -140,7 +131,9 @@ def compiler(needs: ToolchainRequirements, newest: int | None, oldest: int = 0) 
     """
     if WINDOWS:
         return msvc()
-    oldest = max(oldest, oldest_gcc_for(needs.std), needs.torch.min_gcc if needs.torch else 0, 9)
+    oldest = max(
+        oldest, oldest_with_std("gcc", needs.std), needs.torch.min_gcc if needs.torch else 0, 9
+    )
     major = min(newest or oldest, max(oldest, min(libstdcxx_gcc(needs.machine.python), 12)))
     return _download(
         needs.machine, gcc_download(major), "--gcc", str(major), text="No installed compiler fits."
@@ -152,8 +145,10 @@ def msvc() -> Manual:
     parts = ("Workload.VCTools", "ComponentGroup.VC.Tools.142.x86.x64")
     added = " ".join(f"--add Microsoft.VisualStudio.{part}" for part in parts)
     winget = ("winget", "install", "--force", "--id", "Microsoft.VisualStudio.2022.BuildTools")
-    text = "Install Visual Studio Build Tools, with a toolset for older CUDA too. That needs an "
-    text += "administrator. Then run this again:"
+    text = (
+        "Install Visual Studio Build Tools, with a toolset for older CUDA too. That needs an "
+        "administrator. Then run this again:"
+    )
     return Manual(text, (*winget, "--override", f"--passive --wait --includeRecommended {added}"))
 
 
@@ -181,14 +176,17 @@ def library_anywhere(wanted: Library) -> Remedy:
 
 
 def _by_hand(wanted: Library) -> str:
-    text = "If the project has it as a git submodule, fetch that. With root, install "
-    return f"{text}{wanted.apt} (Debian, Ubuntu) or {wanted.dnf} (Red Hat). Or"
+    return (
+        "If the project has it as a git submodule, fetch that. With root, install "
+        f"{wanted.apt} (Debian, Ubuntu) or {wanted.dnf} (Red Hat). Or"
+    )
 
 
 def cuda_part(machine: Machine, name: str, cuda: tuple[int, ...] | None) -> Remedy:
     """Install the part of CUDA that has a header or library, such as `cusparse.h` or `curand`."""
     wheel, conda = next(
-        (names for start, names in _PARTS.items() if name.startswith(start)), ("", "")
+        (names for start, names in data_beside(__file__).items() if name.startswith(start)),
+        ("", ""),
     )
     if name == "cuda":  # the driver's stub, which no wheel has
         wheel = ""

@@ -21,7 +21,7 @@ def provide_toolchain(
     """Download what is `wanted` and missing, if that is allowed. Return remedies for the rest."""
     left = []
     for part in wanted:
-        remedy = _remedy_if_missing(machine, choose_toolchain(machine, policy, exact), part, exact)
+        remedy = _remedy_if_missing(choose_toolchain(machine, policy, exact), part, exact)
         if isinstance(remedy, InstallToolchain) and machine.invocation.download:
             machine.invocation.download(remedy)
             machine.look_again()
@@ -30,13 +30,11 @@ def provide_toolchain(
     return left
 
 
-def _remedy_if_missing(
-    machine: Machine, chosen: Toolchain, part: str, exact: bool
-) -> Remedy | None:
+def _remedy_if_missing(chosen: Toolchain, part: str, exact: bool) -> Remedy | None:
     needs, toolkit, host, _ = chosen
     if part == COMPILER:
         newest = toolkit.newest_host("gcc") if toolkit else None
         return None if host else install.compiler(needs, newest)
-    cuda = machine.torch.cuda if machine.torch else None
+    cuda = needs.torch.cuda if needs.torch else None
     is_unusable = toolkit is None or (exact and toolkit.version != cuda and not needs.named)
     return install.toolkit(needs) if cuda and is_unusable else None

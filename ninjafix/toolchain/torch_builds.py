@@ -38,13 +38,16 @@ def install_torch(host: Host, why: str = "") -> Remedy:
     if host.system == "macOS":
         return RunAgain("There is no CUDA for macOS. Use the project's CPU or MPS mode.")
     if host.system == "Jetson":
-        text = "A Jetson needs NVIDIA's own build of torch for its JetPack, and none from PyPI or "
-        return manual(
-            f"{text}torch's index. This shows the release:", "cat", "/etc/nv_tegra_release"
+        text = (
+            "A Jetson needs NVIDIA's own build of torch for its JetPack, and none from PyPI or "
+            "torch's index. This shows the release:"
         )
+        return manual(text, "cat", "/etc/nv_tegra_release")
     if "+rocm" in host.torch or "+xpu" in host.torch:
-        text = f"torch {host.torch} is for a GPU that is not NVIDIA's, and this code needs CUDA. "
-        return RunAgain(f"{text}Look in the project's README for a build that supports your GPU.")
+        return RunAgain(
+            f"torch {host.torch} is for a GPU that is not NVIDIA's, and this code needs CUDA. "
+            "Look in the project's README for a build that supports your GPU."
+        )
     if host.has_amd_gpu:
         text = "This GPU is AMD's, so CUDA is of no use. Install a ROCm build of torch"
         if host.windows:
@@ -95,20 +98,21 @@ def reinstall_torch(host: Host) -> Remedy:
     if host.system == "Jetson":
         text = (
             "Keep NVIDIA's torch for a Jetson, and install the library that it lacks. The torch, "
+            "and any container, must be for this release of JetPack:"
         )
-        text += "and any container, must be for this release of JetPack:"
         return Manual(text, ("cat", "/etc/nv_tegra_release"))
     if not host.torch:
-        text = "Reinstall the same torch with --force-reinstall, from the index that it came from. "
-        return Manual(
-            f"{text}This shows its version:", (*host.installers.pip_command, "show", "torch")
+        text = (
+            "Reinstall the same torch with --force-reinstall, from the index that it came from. "
+            "This shows its version:"
         )
+        return Manual(text, (*host.installers.pip_command, "show", "torch"))
     index = torch_index(host.torch)
     pin = f"torch=={host.torch}"
-    arguments = (
-        ("--force-reinstall", pin, "--index-url", index) if index else ("--force-reinstall", pin)
+    where = ("--index-url", index) if index else ()
+    return PipInstall(
+        "Reinstall the same torch, with its libraries.", ("--force-reinstall", pin, *where)
     )
-    return PipInstall("Reinstall the same torch, with its libraries.", arguments)
 
 
 def _pinned(host: Host) -> str:

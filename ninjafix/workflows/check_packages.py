@@ -13,7 +13,7 @@ from ninjafix.model.errors import PackageError, describe
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import Manual, Remedy
 from ninjafix.packages.backup import FINISHING, PENDING, backups_in
-from ninjafix.packages.distribution import BINARY, Distribution
+from ninjafix.packages.distribution import BINARY, Distribution, module_path
 from ninjafix.packages.origin import unmet_torch_requirement
 from ninjafix.packages.wheel import unpacked
 from ninjafix.repair.examine_package import Environment, examine_package
@@ -118,4 +118,4 @@ class LooseBinary(Distribution):
         self.name = path.name
         self.version = ""
         self.binaries = [path]
-        self.modules = {path.name.partition(".")[0]: path.with_name(path.name.partition(".")[0])}
+        self.modules = {module_path(path).name: module_path(path)}

@@ -50,7 +50,7 @@ def look_here(errors: Errors, logged: list[Finding], facts: Facts) -> list[Findi
     environment = Environment(machine, Policy())
     exact = (
         _in_torch(machine, first, facts)
-        or _in_wheel(machine, first, facts)
+        or _in_wheel(machine, facts)
         or _in_package(environment, first, facts)
         or _in_build(machine, first, facts)
         or [first]
@@ -81,7 +81,7 @@ def _in_torch(machine: Machine, first: Finding, facts: Facts) -> list[Finding]:
     return [finding for finding in found if finding.code in causes]
 
 
-def _in_wheel(machine: Machine, first: Finding, facts: Facts) -> list[Finding]:
+def _in_wheel(machine: Machine, facts: Facts) -> list[Finding]:
     wheel = Path(facts["wheel"])
     return (
         list(wheel_unfit.in_wheel(wheel, machine.python, machine.host())) if wheel.is_file() else []
@@ -110,9 +110,12 @@ def _in_package(environment: Environment, first: Finding, facts: Facts) -> list[
     if found:
         return found
     if first.code in ("stale-binary", "glibc-old") and not (facts["clash"] or facts["lacked"]):
-        message = f"{first.message} But {package} now looks right: it may have been reinstalled "
+        message = (
+            f"{first.message} But {package} now looks right: it may have been reinstalled "
+            "since this log."
+        )
         again = RunAgain("Run your program again.")
-        return [first._replace(message=f"{message}since this log.", remedy=again)]
+        return [first._replace(message=message, remedy=again)]
     source = source_arguments(package)
     if source and isinstance(first.remedy, InstallPackage) and first.remedy.afresh:
         text = f"Build {package} again, from its own source."

@@ -9,9 +9,8 @@ from typing import Iterator
 from ninjafix.builds import index
 from ninjafix.builds.build import Build
 from ninjafix.builds.journal import is_interrupted, restore_files
-from ninjafix.builds.records import Repair, Snapshot, State
+from ninjafix.builds.records import Snapshot, State
 from ninjafix.builds.status import UNTOUCHED, status_of
-from ninjafix.command.torch_dir import torch_dir_in
 from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import InUseError, NinjafixError
 from ninjafix.repair.apply import locked_build
@@ -48,8 +47,7 @@ def _is_anothers(manifest: Path, machine: Machine) -> bool:
         return True
     try:
         build = Build(manifest, machine)
-        commands = (edge.full_command for edge in build.current.edges)
-        named = next(torch_dir_in(commands, build.current.manifest.windows), None)
+        named = next(build.current.torch_dirs(), None)
     except (NinjafixError, OSError):
         return False
     own = [*(os.path.join(path, "torch") for path in python.paths), *python.own_sites]
@@ -60,7 +58,7 @@ def _plan(build: Build, request: Request) -> Report:
     report = Report(build.path, status_of(build).state, build.path.parent.name)
     if build.repairs or is_interrupted(build.store):
         if build.repairs:
-            _manifests(build, build.known or build.repairs[-1], request.force)
+            _manifests(build, request.force)
         report.action = PLANNED
         report.notes = ["Would restore its manifest, and its binary from before the repair."]
     return report
@@ -72,18 +70,18 @@ def revert(build: Build, request: Request) -> Report:
         interrupted = is_interrupted(build.store)
         with locked_build(build, request) as build:
             if build.repairs:
-                report.notes = _undo(build, build.known or build.repairs[-1], request.force)
+                report.notes = _undo(build, request.force)
             report.action = "reverted" if build.repairs or interrupted else ""
             build.store.remove_unused()
     index.forget(build.path)
     return report
 
 
-def _undo(build: Build, repair: Repair, force: bool) -> list[str]:
+def _undo(build: Build, force: bool) -> list[str]:
     """Undo a repair. To survive a crash, each step is repeatable and the record goes last."""
     store = build.store
     state = build.state
-    originals, foreign = _manifests(build, repair, force)
+    originals, foreign = _manifests(build, force)
     outputs = {output for each in build.repairs for output in each.outputs}
     before = {output: state.before.get(output, Snapshot(None)) for output in sorted(outputs)}
     for output, sealed in state.seals.items():
@@ -114,8 +112,9 @@ def _undo(build: Build, repair: Repair, force: bool) -> list[str]:
     return [" ".join(done), *notes] if done else notes
 
 
-def _manifests(build: Build, repair: Repair, force: bool) -> tuple[dict[Path, bytes], list[Path]]:
+def _manifests(build: Build, force: bool) -> tuple[dict[Path, bytes], list[Path]]:
     """Return the originals to write back, and the files that someone else has changed."""
+    repair = build.known or build.repairs[-1]
     originals = {}
     foreign = []
     for name, (original, rewritten) in repair.files.items():

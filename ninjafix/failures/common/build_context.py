@@ -29,7 +29,6 @@ from ninjafix.model.targets import (
     Target,
     files_without_code,
     picked_by_driver,
-    runs_code_for,
     sorted_targets,
 )
 from ninjafix.sources.conditions import feature_test
@@ -44,6 +43,12 @@ from ninjafix.toolchain.choose import ToolchainRequirements
 class Step(NamedTuple):
     call: Call
     output: str
+
+
+class Source(NamedTuple):
+    call: Call
+    name: str
+    unit: Unit
 
 
 class Error(NamedTuple):
@@ -95,7 +100,7 @@ class BuildContext:
 
     def compat_headers(self, folder: str) -> tuple[dict[str, list[str]], dict[str, bytes]]:
         """Return each source's own flags, and the headers to write into `folder`."""
-        flags, headers = flags_and_headers(self._sources(), self.policy, folder, self.windows)
+        flags, headers = flags_and_headers(self.sources(), self.policy, folder, self.windows)
         for source, name in dict(self.policy.emulated_targets).items():
             virtual = Target.from_code(name)
             if virtual and self.toolkit and self.toolkit.base_targets:
@@ -104,10 +109,10 @@ class BuildContext:
                 headers.update(header)
         return flags, headers
 
-    def _sources(self) -> Iterator[tuple[Call, str, Unit]]:
+    def sources(self) -> Iterator[Source]:
         for step in self.compile_steps:
             for source in step.call.sources:
-                yield step.call, source, self.unit(step.call, source)
+                yield Source(step.call, source, self.unit(step.call, source))
 
     @cached_property
     def _with_response_files(self) -> list[str]:
@@ -180,7 +185,11 @@ class BuildContext:
         # The standard may be lowered, but not below what the user, torch or a source needs.
         floors = [floor for s, floor in self.policy.min_std if any(s in c.sources for c in calls)]
         floors.append(self.requested.std or min(std, self.torch.min_std if self.torch else 0))
-        return ToolchainRequirements(self.machine, self.torch, self.gpus, max(floors))._replace(
+        return ToolchainRequirements(
+            self.machine,
+            self.torch,
+            self.gpus,
+            min_std=max(floors),
             std=std,
             targets=self.requested.targets,
             current_targets=tuple({target for call in calls for target in targets_of(call)}),
@@ -233,12 +242,8 @@ class BuildContext:
     ) -> list[tuple[Target, ...]]:
         """Given each compiled file's targets, return those of the files that a GPU cannot run."""
         loads_ptx = self.machine.loads_ptx(gpu, self.toolkit)
-        cuda = self.toolkit and self.toolkit.version
-        found = (
-            files_without_code(files, c, loads_ptx)
-            for c in runs_code_for(gpu.capability, cuda or None)
-        )
-        return min(found, key=len)
+        cuda = self.toolkit.version if self.toolkit else None
+        return files_without_code(files, gpu.capability, cuda, loads_ptx)
 
     def host_program(self, call: Call) -> str:
         """Return the C++ compiler of a call. For nvcc, that is its host compiler."""
@@ -267,6 +272,11 @@ class BuildContext:
     def variables(self) -> dict[str, str]:
         """The environment variables to change for ninja."""
         return self.msvc.variables if self.policy.msvc and self.msvc else {}
+
+    @property
+    def prefix(self) -> str:
+        """The environment that the build is for."""
+        return (self.torch and self.torch.prefix) or self.machine.python.prefix
 
     def path(self, name: str) -> str:
         return os.path.join(self.directory, name)
@@ -312,8 +322,8 @@ class BuildContext:
                 return "/cuda/" in path[len(torch) :].replace(os.sep, "/")
             return not path.startswith(tuple(skipped)) and "/include/python" not in path
 
-        for source in call.sources:
-            yield from (i for i in self.unit(call, source).includes(follow) if not i.conditional)
+        for unit in self.units(call):
+            yield from (i for i in unit.includes(follow) if not i.conditional)
 
     def evidence(self, code: str) -> str:
         """Return the line of the last attempt's first error with this code, or ""."""

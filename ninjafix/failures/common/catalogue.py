@@ -9,7 +9,15 @@ from functools import lru_cache
 from ninjafix import failures
 from ninjafix.failures.common.failure import Failure
 
-_FUNCTIONS = ("in_build", "in_package", "in_machine", "in_log", "describe", "remedy")
+_FUNCTIONS = (
+    "in_build",
+    "in_package",
+    "in_machine",
+    "more_messages",
+    "in_log",
+    "describe",
+    "remedy",
+)
 
 
 @lru_cache(maxsize=None)

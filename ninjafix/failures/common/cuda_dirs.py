@@ -26,14 +26,12 @@ def _toolkits(context: BuildContext) -> list[Toolkit]:
 def _other_roots(context: BuildContext) -> list[str]:
     """Return the folders of NVIDIA's wheels and of conda's CUDA packages."""
     torch = context.torch
-    python = context.machine.python
-    sites = [torch.site_packages] if torch else python.site_packages
-    prefix = (torch and torch.prefix) or python.prefix
+    sites = [torch.site_packages] if torch else context.machine.python.site_packages
     companions = context.toolkit.companion_roots if context.toolkit else []
     conda = [
-        f"{prefix}/targets/x86_64-linux",
-        f"{prefix}/targets/sbsa-linux",
-        str(Path(prefix, _CONDA_ROOT)),
+        f"{context.prefix}/targets/x86_64-linux",
+        f"{context.prefix}/targets/sbsa-linux",
+        str(Path(context.prefix, _CONDA_ROOT)),
     ]
     wheels = [root for site in sites for root in wheel_roots(site, context.cuda_major)]
     parts = private_prefixes(f"part-{context.cuda_major}.*")
@@ -57,13 +55,10 @@ def include_dirs(context: BuildContext) -> list[str]:
 
 def library_dirs(context: BuildContext, named: Iterable[str]) -> list[str]:
     """Return candidate folders. For each `named` one, also try `lib`: conda has no `lib64`."""
-    toolkits = _toolkits(context)
-    dirs = [
-        directory for toolkit in toolkits[:1] if context.toolkit for directory in toolkit.lib_dirs
-    ]
+    dirs = list(context.toolkit.lib_dirs) if context.toolkit else []
     dirs += [os.path.join(os.path.dirname(directory), "lib") for directory in named]
     dirs += [f"{root}/{lib}" for root in _other_roots(context) for lib in ("lib", "lib64")]
-    dirs += [directory for toolkit in toolkits for directory in toolkit.lib_dirs]
+    dirs += [directory for toolkit in _toolkits(context) for directory in toolkit.lib_dirs]
     return dirs + [f"{directory}/stubs" for directory in dirs]
 
 
@@ -83,6 +78,5 @@ def torch_loads(context: BuildContext, soname: str) -> bool:
 
 def common_library_roots(context: BuildContext) -> list[str]:
     """Return the prefixes that may have a library such as Eigen, although they are not searched."""
-    prefix = (context.torch and context.torch.prefix) or context.machine.python.prefix
     private = (str(each / _CONDA_ROOT) for each in private_prefixes("lib-*"))
-    return [str(Path(prefix, _CONDA_ROOT)), "/usr/local", "/usr", *private]
+    return [str(Path(context.prefix, _CONDA_ROOT)), "/usr/local", "/usr", *private]

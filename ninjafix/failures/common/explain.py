@@ -38,7 +38,7 @@ def _finding(hits: list[Hit], facts: Facts, host: Host) -> Finding:
     summary = ""
     remedy = None
     group = signatures().get(hits[0].signature)
-    if group in failure.messages and group:
+    if group and hits[0].signature.code == failure.code:
         summary = facts.fill(group.summary)
         remedy = group.cure
     if failure.describe and not summary:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, Callable, Container, Iterator, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Iterator, NamedTuple, Sequence
 
 from ninjafix.logs.facts import Facts
 from ninjafix.model.findings import Finding
@@ -38,7 +38,7 @@ class Messages:
     """Error messages that show a failure in a log. `logs.signature` describes the arguments.
 
     Where two match the same words, the failure of lower rank wins, unless its are `general`.
-    A `summary` and a `cure` take the place of the failure's own, and a `kind` that of its code.
+    A `summary` and a `cure` take the place of the failure's own.
     """
 
     def __init__(
@@ -47,14 +47,12 @@ class Messages:
         general: bool = False,
         summary: str = "",
         cure: Remedy | None = None,
-        kind: str = "",
         **conditions: Any,
     ) -> None:
         self.templates = templates
         self.general = general
         self.summary = summary
         self.cure = cure
-        self.kind = kind
         self.conditions = conditions
 
 
@@ -86,7 +84,8 @@ class Failure(NamedTuple):
     in_build: Callable[[BuildContext], Findings] | None = None
     in_package: Callable[[PackageContext], Findings] | None = None
     in_machine: Callable[[MachineContext], Findings] | None = None
-    in_log: Callable[[Hit, Container[str]], Hit] | None = None  # corrects any match, given clues
+    more_messages: Callable[[], Iterator[Messages]] | None = None  # from a file; these come first
+    in_log: Callable[[Hit], Hit] | None = None  # corrects any match
     describe: Callable[[Host, Facts], str] | None = None
     remedy: Callable[[Host, Facts], Remedy | None] | None = None
 

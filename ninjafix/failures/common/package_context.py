@@ -28,7 +28,7 @@ from ninjafix.model.host import Host
 from ninjafix.model.remedies import Remedy
 from ninjafix.model.targets import Target, sorted_targets
 from ninjafix.model.versions import torch_named_in
-from ninjafix.packages.distribution import Distribution, canonical_name
+from ninjafix.packages.distribution import Distribution, module_path
 from ninjafix.packages.imports import Import, imports_at_start
 from ninjafix.packages.installer import working_installer
 from ninjafix.packages.origin import conda_record
@@ -80,12 +80,11 @@ class PackageContext:
             return host._replace(installers=using)
         return host
 
+    @memoize
     def remedy(self) -> Remedy:
         """Return how to get a working copy of it."""
-        return self.given_remedy or self._own_remedy
-
-    @cached_property
-    def _own_remedy(self) -> Remedy:
+        if self.given_remedy:
+            return self.given_remedy
         torch = next((each for each in self.neighbours if each.key == "torch"), None)
         return reinstall.for_installed(self.package, torch, self.machine.python.prefix, self.host)
 
@@ -153,7 +152,7 @@ class PackageContext:
 
     @property
     def is_relevant(self) -> bool:
-        is_torch = canonical_name(self.package.name) == "torch"
+        is_torch = self.package.key == "torch"
         return not is_torch and bool(
             self.extensions or self.cuda_versions or self.should_be_compiled
         )
@@ -204,7 +203,7 @@ class PackageContext:
 
     def is_imported(self, path: Path) -> bool:
         """Whether importing the package is sure to load this binary."""
-        base = path.with_name(path.name.partition(".")[0])
+        base = module_path(path)
         is_whole_package = (
             self.package.modules.get(base.name) == base and len(self.package.modules) == 1
         )
@@ -253,9 +252,7 @@ class PackageContext:
     @cached_property
     def _preloadable(self) -> dict[str, str]:
         """Libraries that the package may load itself first: its own, and its requirements'."""
-        required = [
-            d for d in self.neighbours if canonical_name(d.name) in self.package.required_names
-        ]
+        required = [d for d in self.neighbours if d.key in self.package.required_names]
         paths = [path for each in (*required, self.package) for path in each.binaries]
         return {
             name: str(p) for p in paths if p.exists() for name in (p.name, soname_of(str(p)) or "")

@@ -8,11 +8,11 @@ from typing import Iterable, Mapping
 
 from ninjafix.failures.common.catalogue import catalogue
 from ninjafix.failures.common.failure import Messages
-from ninjafix.logs.missing import MISSING, NAME, SYMBOL, WHAT
-from ninjafix.logs.noise import NOISE
+from ninjafix.logs.missing import NAME, SYMBOL, WHAT, missing_signatures
 from ninjafix.logs.owner import with_traceback
 from ninjafix.logs.scan import Hit, Scan
 from ninjafix.logs.signature import ERROR, MASK, PYTHON, SIGNS, VAGUE, WRAPPER, Signature, expanded
+from ninjafix.logs.signs import signatures_in
 from ninjafix.logs.window import fold, squeeze
 
 _IDENTITY = ("header", "name", "library", "target", "flag")
@@ -24,18 +24,22 @@ def signatures() -> dict[Signature, Messages | None]:
 
     def of_failures(general: bool) -> dict[Signature, Messages]:
         return {
-            Signature(group.kind or failure.code, template, **group.conditions): group
+            Signature(failure.code, template, **group.conditions): group
             for failure in catalogue().values()
-            for group in failure.messages
+            for group in (
+                *(failure.more_messages() if failure.more_messages else ()),
+                *failure.messages,
+            )
             if group.general == general
             for template in group.templates
         }
 
     return {
-        **dict.fromkeys(NOISE),
+        **dict.fromkeys(signatures_in("noise")),
         **of_failures(general=False),
-        **dict.fromkeys(MISSING),
+        **dict.fromkeys(missing_signatures()),
         **of_failures(general=True),
+        **dict.fromkeys(signatures_in("signs")),
     }
 
 
@@ -121,7 +125,7 @@ def _active_hits(scan: Scan) -> list[Hit]:
     ]
     hits.sort(key=lambda hit: hit.position)
     shown = {*scan.clues, *(hit.code for hit in hits)}
-    hits = [_in_context(hit, shown) for hit in hits]
+    hits = [_in_context(hit._replace(shown=shown)) for hit in hits]
     strong = [hit for hit in hits if not hit.signature.weak]
     return strong if any(hit.code in {*catalogue(), ERROR} for hit in strong) else hits
 
@@ -133,7 +137,7 @@ def _cancelled(hit: Hit, hits: list[Hit], scan: Scan) -> bool:
     )
 
 
-def _in_context(hit: Hit, shown: set[str]) -> Hit:
+def _in_context(hit: Hit) -> Hit:
     """The same words have other causes in other tracebacks."""
     if hit.code in (ERROR, WRAPPER) and hit.signature.code != SYMBOL:
         return hit
@@ -141,5 +145,5 @@ def _in_context(hit: Hit, shown: set[str]) -> Hit:
     hit = with_traceback(hit, find_owner=bool(own and own.of_package))
     for failure in catalogue().values():
         if failure.in_log:
-            hit = failure.in_log(hit, shown)
+            hit = failure.in_log(hit)
     return hit

@@ -101,8 +101,10 @@ def install_known(recipe: Recipe, cure: str, facts: Facts) -> InstallPackage:
 def _replace(name: str, from_source: bool, host: Host) -> Remedy:
     recipe = recipe_for(name)
     if host.system == "Jetson" and recipe and recipe.pypi == WHEELS and recipe.origin:
-        text = "Its published wheels are not for a Jetson's torch. Build it from source: for TAG, "
-        text += "write the release that belongs to your torch."
+        text = (
+            "Its published wheels are not for a Jetson's torch. Build it from source: for TAG, "
+            "write the release that belongs to your torch."
+        )
         return InstallPackage(text, (f"{recipe.origin}@TAG",), afresh=True)
     text = "Rebuild it from source" if from_source else "Install a release that fits"
     return ReplacePackage(f"{text}. torch and other packages are not changed.", name)

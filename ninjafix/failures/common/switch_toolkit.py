@@ -29,8 +29,8 @@ def switch_toolkit(
     context: BuildContext, accept: ToolkitFilter = lambda t: True, newer: bool = False
 ) -> Remedy:
     """Move to an installed toolkit that `accept` allows, or else say how to install one."""
-    floor = (context.toolkit and context.toolkit.version) or () if newer else ()
-    toolkit = other_toolkit(context, lambda t: accept(t) and (t.version or ()) > floor)
+    floor = context.toolkit.version if newer and context.toolkit else ()
+    toolkit = other_toolkit(context, lambda t: accept(t) and t.version > floor)
     if toolkit:
         return use_toolkit(toolkit)
     if context.requested.nvcc:

@@ -24,8 +24,8 @@ from ninjafix.failures.kernels.lost_code import Loss, changed_results, losses
 from ninjafix.failures.kernels.old_scheduling import old_scheduling
 from ninjafix.failures.kernels.target_moves import Move, target_moves
 from ninjafix.failures.kernels.virtual_cure import virtual_cure
+from ninjafix.model.symbols import names_in
 from ninjafix.model.targets import format_capability
-from ninjafix.sources.ptx import plain_name
 
 CODE = "arch-dropped"
 
@@ -61,9 +61,12 @@ def _lost_code(move: Move, lost: Losses, may_repair: bool) -> Finding | None:
     is_partial = all(loss.is_partial and loss.reference == move.nearest for loss in idle)
     if not idle or (is_partial and host_asks_capability(move)):
         return _lost_statements(move, lost[move][0], may_repair)
-    built = move.probe.compiled(move.virtual).kernels or {}
     others_work = any_kernel_works(move, lost)
-    meant = [loss for loss in idle if loss.reference == move.nearest or _is_own(move, loss)]
+    meant = [
+        loss
+        for loss in idle
+        if loss.reference == move.nearest or loss.reference.capability == move.capability
+    ]
     if others_work and move.nearest and not meant:
         return None  # the author's build for such a GPU has the same empty kernels
     is_dispatched = others_work and is_chosen_at_run_time(move, idle)
@@ -77,10 +80,10 @@ def _lost_code(move: Move, lost: Losses, may_repair: bool) -> Finding | None:
 
     first = idle[0]
     message = (
-        f"The kernel {plain_name(first.kernels[0])} has code for {first.reference} that is "
+        f"The kernel {names_in(first.kernels[0])[-1]} has code for {first.reference} that is "
         f"compiled out for {move.virtual}, which a {format_capability(move.capability)} GPU gets."
     )
-    wanted = [built, *(loss.effects for loss in idle)]
+    wanted = [move.kernels, *(loss.effects for loss in idle)]
     partial = [loss for loss in idle if loss.is_partial]
     whole = (
         target
@@ -100,14 +103,15 @@ def _lost_statements(move: Move, loss: Loss, may_repair: bool) -> Finding:
     """Each kernel still works on its data, so the statements may have been optional."""
     message = f"Code for {loss.reference} is compiled out for {move.virtual}, with no fallback."
     is_safe = move.probe.toolkit.accepts(loss.reference) and not host_asks_capability(move)
-    built = move.probe.compiled(move.virtual).kernels or {}
-    remedy = virtual_cure(move, [loss.reference], [built]) if may_repair and is_safe else None
+
+    remedy = (
+        virtual_cure(move, [loss.reference], [move.kernels]) if may_repair and is_safe else None
+    )
     advice = Manual("Check that the kernels do not need it.")
     return Finding(CODE, message, remedy or advice, loss.line, advisory=not remedy)
 
 
 def _last_resort(move: Move, loss: Loss, lost: Losses, may_repair: bool) -> Remedy:
-    context = move.probe.context
     toolkit = move.probe.toolkit
     reference = loss.reference
     if not may_repair:
@@ -118,7 +122,9 @@ def _last_resort(move: Move, loss: Loss, lost: Losses, may_repair: bool) -> Reme
         return edit(f"Leave out {move.target}.", drop_targets=names)
     is_too_new = not toolkit.accepts(reference) and reference > toolkit.base_targets[0]
     if is_too_new and reference.runs_on(move.capability):
-        return switch_toolkit(context, lambda other: other.accepts(reference), newer=True)
+        return switch_toolkit(
+            move.probe.context, lambda other: other.accepts(reference), newer=True
+        )
     return Manual(
         "Use a release of the project that supports this GPU, or give the kernel a branch for it. "
         "If the program never launches it there, name the GPU in the project's own targets "
@@ -128,7 +134,3 @@ def _last_resort(move: Move, loss: Loss, lost: Losses, may_repair: bool) -> Reme
 
 def _has_cure(move: Move, lost: Losses) -> bool:
     return any(loss.reference.runs_on(move.capability) for loss in lost[move])
-
-
-def _is_own(move: Move, loss: Loss) -> bool:
-    return loss.reference.capability == move.capability

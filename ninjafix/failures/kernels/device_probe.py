@@ -19,7 +19,7 @@ from ninjafix.sources.emulation import carrier, emulation
 from ninjafix.sources.ptx import Effects, kernel_effects, kernel_lines
 from ninjafix.sources.source_flags import flags_and_headers
 from ninjafix.system.cache import cached_on_disk, memoize
-from ninjafix.system.files import read_or_empty
+from ninjafix.system.files import make_dirs, read_or_empty
 from ninjafix.system.process import run_program
 from ninjafix.system.text import decode
 from ninjafix.system.wrappers import BYPASS
@@ -40,7 +40,8 @@ class _Question(NamedTuple):
     headers: tuple[tuple[str, bytes], ...]
     directory: str
     variables: tuple[tuple[str, str], ...]
-    own_files: frozenset[str]
+    own_files: tuple[str, ...]
+    tools: tuple[str, ...]  # files that change with nvcc and with torch
 
 
 class DeviceProbe:
@@ -56,19 +57,11 @@ class DeviceProbe:
         return _preprocess(self._question(virtual, "-E"))
 
     def compiled(self, virtual: Target) -> Compiled:
-        question = self._question(virtual, "-cubin", "--keep", "--keep-dir", _FOLDER)
-        return _compile(question, self._watched(question))
+        return _compile(self._question(virtual, "-cubin", "--keep", "--keep-dir", _FOLDER))
 
     def kernels_using(self, virtual: Target, places: tuple[Place, ...]) -> list[str]:
         """Return the kernels that still have code from one of these lines once it is optimised."""
-        question = self._question(virtual, "-ptx", "-lineinfo")
-        return _kernels_using(question, self._watched(question), places)
-
-    def _watched(self, question: _Question) -> tuple[str, ...]:
-        watched = [self.toolkit.real_nvcc, *sorted(question.own_files)]
-        if self.context.torch:
-            watched.append(str(self.context.torch.version_file))
-        return tuple(watched)
+        return _kernels_using(self._question(virtual, "-ptx", "-lineinfo"), places)
 
     def _question(self, virtual: Target, *mode: str) -> _Question:
         context = self.context
@@ -90,12 +83,16 @@ class DeviceProbe:
         variables.update(context.variables)
         if context.policy.nvcc_tool_dir:
             variables["PATH"] = context.policy.nvcc_tool_dir + os.pathsep + os.environ["PATH"]
+        tools = [self.toolkit.real_nvcc]
+        if context.torch:
+            tools.append(context.torch.version_file)
         return _Question(
             tuple(argv),
             tuple(headers.items()),
             str(context.directory),
             tuple(variables.items()),
-            frozenset(map(os.path.normpath, self.unit.possible_inputs())),
+            tuple(sorted(map(os.path.normpath, self.unit.possible_inputs()))),
+            tuple(tools),
         )
 
 
@@ -116,23 +113,23 @@ def _kept_arguments(call: Call) -> list[str]:
 @memoize
 def _preprocess(question: _Question) -> Lines | None:
     succeeded, text = _ask(question, "output")
-    return own_lines(text, question.directory, question.own_files) if succeeded else None
+    return own_lines(text, question.directory, set(question.own_files)) if succeeded else None
 
 
 @memoize
-def _compile(question: _Question, watched: tuple[str, ...]) -> Compiled:
+def _compile(question: _Question) -> Compiled:
     def compute() -> Compiled:
         succeeded, ptx = _ask(question, "*.ptx")
         return Compiled(kernel_effects(ptx) if ptx else None, succeeded)
 
-    label = repr(question._replace(own_files=frozenset()))
-    return Compiled(*cached_on_disk(label, watched, compute, lambda answer: answer.succeeded))
+    watched = question.tools + question.own_files
+    return Compiled(
+        *cached_on_disk(repr(question), watched, compute, lambda answer: answer.succeeded)
+    )
 
 
 @memoize
-def _kernels_using(
-    question: _Question, watched: tuple[str, ...], places: tuple[Place, ...]
-) -> list[str]:
+def _kernels_using(question: _Question, places: tuple[Place, ...]) -> list[str]:
     def real(place: Place) -> Place:
         return os.path.realpath(os.path.join(question.directory, place[0])), place[1]
 
@@ -141,15 +138,15 @@ def _kernels_using(
         kernels = kernel_lines(_ask(question, "output")[1])
         return [name for name, lines in kernels.items() if wanted & set(map(real, lines))]
 
-    label = repr((question._replace(own_files=frozenset()), places))
-    return list(cached_on_disk(label, watched, compute, bool))
+    watched = question.tools + question.own_files
+    return list(cached_on_disk(repr((question, places)), watched, compute, bool))
 
 
 def _ask(question: _Question, wanted: str) -> tuple[bool, str]:
     """Run nvcc. Return whether it succeeded, and the text of the file that matches `wanted`."""
     with tempfile.TemporaryDirectory(prefix="ninjafix-") as folder:
         for name, data in question.headers:
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            make_dirs(Path(folder, name).parent)
             Path(folder, name).write_bytes(data)
         argv = [word.replace(_FOLDER, folder) for word in question.argv]
         argv += ["-o", os.path.join(folder, "output")]

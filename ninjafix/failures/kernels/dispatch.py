@@ -38,8 +38,8 @@ def any_kernel_works(move: Move, lost: Losses) -> bool:
 
 
 def is_chosen_at_run_time(move: Move, idle: Sequence[Loss]) -> bool:
-    built = move.probe.compiled(move.virtual).kernels or {}
-    has_counterpart = any(idle_kernels(built, loss.effects) for loss in idle)
+
+    has_counterpart = any(idle_kernels(move.kernels, loss.effects) for loss in idle)
     is_for_newer_types = all(
         loss.reference.capability > move.capability and all(map(_NEWER_TYPE.search, loss.kernels))
         for loss in idle
@@ -58,8 +58,8 @@ def host_asks_capability(move: Move) -> bool:
 
 def _has_working_kernel(move: Move, losses: Iterable[Loss]) -> bool:
     idle = {name for loss in losses for name in loss.kernels}
-    built = move.probe.compiled(move.virtual).kernels or {}
-    return any(WRITES in effects for name, effects in built.items() if name not in idle)
+
+    return any(WRITES in effects for name, effects in move.kernels.items() if name not in idle)
 
 
 def _program(move: Move) -> list[Unit]:

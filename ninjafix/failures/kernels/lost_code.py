@@ -37,7 +37,7 @@ def losses(move: Move) -> list[Loss]:
         effects = _reference_effects(move, reference, built, missing)
         idle = idle_kernels(effects, built)
         gap = max(missing, key=lambda g: (g.lacks_kernel, bool(g.results), g.lacks_statements))
-        is_meant = reference == (move.nearest or _oldest(move))
+        is_meant = reference == (move.nearest or min(move.authors, default=None))
         # With no target named, what only older GPUs get is taken for their workaround.
         matters = is_meant or (not move.authors and reference > move.virtual)
         changed = changed_results(move, reference, move.virtual) if matters else []
@@ -59,10 +59,6 @@ def gaps_between(move: Move, reference: Target, virtual: Target) -> list[Gap]:
     old = move.probe.preprocessed(reference)
     new = move.probe.preprocessed(virtual)
     return [] if old is None or new is None else gaps(old, new)
-
-
-def _oldest(move: Move) -> Target | None:
-    return min(move.authors, default=None)
 
 
 def _references(move: Move) -> list[Target]:

@@ -34,8 +34,8 @@ def old_scheduling(move: Move, may_repair: bool) -> Finding | None:
         f"which {move.virtual} no longer gives."
     )
     # Only a source that tests the target can lose a kernel to the cure.
-    wanted = probe.compiled(move.virtual).kernels if any_test(probe.unit) else None
-    remedy = virtual_cure(move, _candidates(move), [wanted or {}]) if may_repair else None
+    wanted = move.kernels if any_test(probe.unit) else {}
+    remedy = virtual_cure(move, _candidates(move), [wanted]) if may_repair else None
     if remedy:
         return Finding(CODE, message, remedy, line)
     if not probe.compiled(move.virtual).succeeded:  # its errors come first

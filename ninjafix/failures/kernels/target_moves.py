@@ -18,6 +18,7 @@ from ninjafix.model.targets import (
     sorted_targets,
 )
 from ninjafix.sources.emulation import carrier
+from ninjafix.sources.ptx import Effects
 
 CHOSEN_FOR_CMAKE = "NINJAFIX_CUDAARCHS"  # a variable: the CUDAARCHS that `run` set
 
@@ -29,6 +30,11 @@ class Move(NamedTuple):
     virtual: Target  # which that code is compiled from
     authors: tuple[Target, ...]  # the author's virtual targets; empty if the author named none
     is_guess: bool  # no GPU is known, and nobody but `run` asked for this target
+
+    @property
+    def kernels(self) -> Effects:
+        """What the source's kernels do, as it is built."""
+        return self.probe.compiled(self.virtual).kernels or {}
 
     @property
     def nearest(self) -> Target | None:

@@ -11,11 +11,8 @@ from ninjafix.sources.emulation import carrier
 from ninjafix.sources.ptx import Effects, idle_kernels, launches_cub
 
 
-def virtual_cure(
-    move: Move, candidates: Iterable[Target], wanted: Iterable[Effects]
-) -> Remedy | None:
+def virtual_cure(move: Move, candidates: Iterable[Target], wanted: list[Effects]) -> Remedy | None:
     """Use the first candidate that compiles, and in which all `wanted` kernels do their work."""
-    wanted = list(wanted)
     for virtual in dict.fromkeys(candidates):
         if virtual != move.virtual and _works(move, virtual, wanted):
             return _remedy(move, virtual)

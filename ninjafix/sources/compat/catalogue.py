@@ -7,8 +7,9 @@ Backups store the keys of SHIMS, INCLUDES and the tables of headers: never renam
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Sequence
 
 from ninjafix.model.standard_names import STANDARD_NAMES
 
@@ -17,14 +18,10 @@ class Shim(NamedTuple):
     """A compatibility header, included before the first line of a source file."""
 
     header: str
-    names: tuple[str, ...]  # all that it defines
     change: str  # the edit that makes it unnecessary
+    names: Sequence[str] = ()  # all that it defines
     loads_torch: bool = False  # if so, the source's own #defines come too late for torch or fp16
     library: str = "torch"  # which removed it
-
-
-def _shim(names: str = "", **fields: Any) -> Shim:
-    return Shim(names=tuple(names.split()), **fields)
 
 
 DISPATCH = "dispatch-on-type"
@@ -50,18 +47,21 @@ TYPE_FIRST = (
 
 _TABLES = json.loads(Path(__file__).with_name("catalogue.json").read_bytes())
 
-SHIMS = {key: _shim(**fields) for key, fields in _TABLES["shims"].items()}
+SHIMS = {key: Shim(**fields) for key, fields in _TABLES["shims"].items()}
+
+# For each library: the header with its version, the macro, and its value in CUDA 13.0.
+CUDA_13_VERSIONS = _TABLES["cuda_13_versions"]
 
 # Headers that CUDA 13 removed: the library, and what to include instead.
 CUDA_HEADERS: dict[str, list[str]] = _TABLES["cuda_headers"]
 # A replacement header only includes what the removed one did. The names that it declared come
 # from SHIMS, one by one, so that they cannot clash with a file's own.
-_TH_HEADERS = {header: includes.split() for header, includes in _TABLES["th_headers"].items()}
+_TH_HEADERS = _TABLES["th_headers"]
 REPLACEMENT_HEADERS = {
     **_TH_HEADERS,
     # torch used to put TH/ and THC/ themselves on the include path.
     **{header.split("/")[1]: includes for header, includes in _TH_HEADERS.items()},
-    **{header: [instead] for header, instead in _TABLES["moved_headers"].items()},
+    **_TABLES["moved_headers"],
     **{header: [instead] for header, (_, instead) in CUDA_HEADERS.items()},
 }
 
@@ -89,3 +89,13 @@ OTHER_REMOVED_NAMES = "|".join(
         *CUDA_CHANGES,
     )
 )
+
+
+def change_for(name: str, changes: dict[str, str]) -> str:
+    """Return the edit for a name from one of the tables of changes, or ""."""
+    return next((fix for names, fix in changes.items() if re.fullmatch(names, name)), "")
+
+
+def header_declaring(name: str) -> str:
+    """Return the one of INCLUDES that has a name, or ""."""
+    return next((header for header, names in INCLUDES.items() if re.fullmatch(names, name)), "")

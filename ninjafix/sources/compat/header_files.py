@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 from pathlib import Path
@@ -21,6 +20,7 @@ from ninjafix.sources.compat.catalogue import (
 from ninjafix.sources.compat.layouts import header_for
 from ninjafix.sources.includes import Unit
 from ninjafix.sources.prelude import prelude
+from ninjafix.system.digest import digest
 from ninjafix.system.text import encode
 
 _HEADERS = Path(__file__).with_name("headers")
@@ -64,7 +64,7 @@ def flags_and_files(
 
 def _add(contents: dict[str, bytes], kind: str, text: str) -> str:
     """Add a header that is named for its content, so that ninja sees a change as a new command."""
-    name = f"{kind}_{hashlib.sha256(encode(text)).hexdigest()[:12]}.h"
+    name = f"{kind}_{digest(encode(text))[:12]}.h"
     contents[name] = encode(text)
     return name
 

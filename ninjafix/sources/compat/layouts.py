@@ -79,7 +79,7 @@ def _calls(path: str) -> list[_Call]:
 
 def _calls_in(function: Function) -> Iterator[_Call]:
     code = plain_code(function.file)
-    partner = partners(function.file)
+    partner = partners(code)
     for match in _NAME.finditer(code, function.start, function.end):
         end = partner.get(match.end() - 1, match.end())
         arguments = code[match.end() : end]

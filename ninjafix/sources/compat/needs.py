@@ -11,7 +11,7 @@ from ninjafix.model.findings import Symptom
 from ninjafix.model.standard_names import C_HEADERS
 from ninjafix.sources.compat import catalogue
 from ninjafix.sources.compat.age import is_for_1_4
-from ninjafix.sources.compat.catalogue import DISPATCH, LAZY_INIT, SHIMS
+from ninjafix.sources.compat.catalogue import DISPATCH, LAZY_INIT, SHIMS, change_for
 from ninjafix.sources.compat.cuda_headers import has_removed
 from ninjafix.sources.compat.module_lookup import import_after_load
 from ninjafix.sources.compat.own_lerp import lerp_shims
@@ -127,11 +127,9 @@ def _needs_from_text(
     """Yield each need that the text shows, and whether that code is certain to be compiled."""
     for include in scan.includes:
         header = include.header
-        if header in catalogue.CUDA_HEADERS:
+        if include.found or header in catalogue.CUDA_HEADERS:
             continue
-        if include.found or not (
-            header in catalogue.REPLACEMENT_HEADERS or header.startswith(("TH/", "THC/"))
-        ):
+        if not (header in catalogue.REPLACEMENT_HEADERS or header.startswith(("TH/", "THC/"))):
             continue
         if not _is_probed(include) and not torch.has_header(header):
             evidence = quote_line(include.file, include.line)
@@ -195,7 +193,7 @@ def _need_from_error(symptom: Symptom, scan: SourceScan, torch: TorchHeaders | N
     what = qualified or header or "an API that this file uses"
     if symptom.code == MISSING:
         return _undeclared(what, evidence)
-    fix = _change(name, catalogue.OTHER_CHANGES) or _OTHER_TORCH
+    fix = change_for(name, catalogue.OTHER_CHANGES) or _OTHER_TORCH
     return Need(symptom.code, "", f"This torch does not declare {what} here.", evidence, fix)
 
 
@@ -210,7 +208,7 @@ def _cuda_need_from_error(name: str, header: str, evidence: str, scan: SourceSca
     if name == "cudaMemLocation" or name.startswith("cudaGraphEdgeData"):
         what = "the old parameters of this function"
         return _restore(catalogue.CUDA_SIGNATURES, what, evidence, scan)
-    change = _change(name, catalogue.CUDA_CHANGES)
+    change = change_for(name, catalogue.CUDA_CHANGES)
     return Need(REMOVED, "", f"This CUDA has removed {name}.", evidence, change) if change else None
 
 
@@ -245,7 +243,7 @@ def _for_name(name: str, evidence: str, scan: SourceScan) -> Need:
         "",
         f"This torch has removed {name}.",
         evidence,
-        _change(name, catalogue.TH_CHANGES),
+        change_for(name, catalogue.TH_CHANGES),
     )
 
 
@@ -263,8 +261,8 @@ def _restore(key: str, what: str, evidence: str, scan: SourceScan) -> Need:
 
 def _declaring_header(qualified: str, symptom: Symptom, torch: TorchHeaders | None) -> str | None:
     name = qualified if qualified.startswith("thrust::") else qualified.rpartition("::")[2]
-    header = next((h for h, names in catalogue.INCLUDES.items() if re.fullmatch(names, name)), None)
-    if header and _TORCH_HEADER.match(header):
+    header = catalogue.header_declaring(name)
+    if _TORCH_HEADER.match(header):
         return header if torch and torch.has_header(header) else None
     if symptom.code != MISSING:  # at::array is not std::array
         return None
@@ -279,7 +277,3 @@ def _force_include(header: str, name: str, evidence: str, scan: SourceScan) -> N
     if "/" in header and scan.configures_torch:
         return Need(MISSING, "", message, evidence, f"Add #include <{header}> after the #defines.")
     return Need(MISSING, header, message, evidence, f"Force-include <{header}>.")
-
-
-def _change(name: str, changes: dict[str, str]) -> str:
-    return next((fix for names, fix in changes.items() if re.fullmatch(names, name)), "")

@@ -91,21 +91,21 @@ class SourceScan:
         )
 
     @cached_property
-    def _pieces(self) -> list[tuple[str, _Piece]]:
+    def _pieces(self) -> list[_Piece]:
         return [
-            (file, piece._replace(conditional=True) if conditional else piece)
+            piece._replace(conditional=True) if conditional else piece
             for file, conditional in self._conditional.items()
             for piece in _pieces(file)
         ]
 
     @cached_property
     def _macros(self) -> set[str]:
-        return {piece.macro for _, piece in self._pieces}
+        return {piece.macro for piece in self._pieces}
 
     @cached_property
     def _expanded(self) -> set[str]:
         """The file's own macros that are certainly used. An unused macro may contain anything."""
-        sure = [piece for _, piece in self._pieces if not piece.conditional]
+        sure = [piece for piece in self._pieces if not piece.conditional]
         expanded: set[str] = set()
         new = {""}
         while new:
