@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from ninjafix import logs
 from ninjafix.sources.compat.needs import needs
 from ninjafix.sources.includes import Unit
+from tests.logs.corpus import symptoms
 from tests.sources.compat.tools import (
     CUDA_INCLUDES,
     NVCC,
@@ -32,7 +32,7 @@ CUDA = (
 
 
 def needed(source: Path, errors: str = "", includes: tuple[str, ...] = INCLUDES) -> list[str]:
-    found = needs(Unit(str(source), includes), None, logs.symptoms(errors))
+    found = needs(Unit(str(source), includes), None, symptoms(errors))
     return [need.shim or need.fix for need in found]
 
 
