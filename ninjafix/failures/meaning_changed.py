@@ -16,6 +16,7 @@ from ninjafix.failures.common import (
     Findings,
     Manual,
     Remedy,
+    Source,
     Stage,
     edit,
 )

@@ -147,7 +147,7 @@ def _fits(settings: WrapperSettings, project: Project, machine: Machine) -> bool
     if machine.torch and machine.torch.directory != settings.torch:
         return False
     # The project's own script may have exported another CUDA_HOME since.
-    is_wrapped = any(ours.endswith("/cuda/bin/nvcc") for ours, _ in settings.moves)
+    is_wrapped = any(ours.endswith("/cuda") for ours, _ in settings.moves)
     return _has_our_toolkit() or not (is_wrapped and project.mentions_cuda)
 
 

@@ -30,6 +30,10 @@ REGISTERS = edits(shims=(("ops/a.cpp", "sys-modules"),))
 
 REPORTS = {
     "import_module after load": (loading(IMPORTS), REGISTERS),
+    "an import by name of a module that load has returned": (
+        loading("ext = load('ext')\nfrom ext import f"),
+        REGISTERS,
+    ),
     "an import after load, already built": (
         loading("load('ext')\nimport ext", is_built=True),
         REGISTERS,

@@ -1,8 +1,9 @@
 """Stands in for the two parts of numpy.distutils with which a setup.py finds its libraries.
 
-NumPy has no such package from Python 3.12 on, and its own does not import with a new setuptools.
+NumPy has no such package from Python 3.12 on, and its own does not work with a new setuptools.
 """
 
+import contextlib
 import os
 import sys
 
@@ -14,11 +15,10 @@ _LIBRARIES = {"mkl": "mkl_rt", "atlas": "satlas", "blas_opt": "openblas", "lapac
 
 
 def restore(numpy: "Any") -> None:
-    try:
+    with contextlib.suppress(ImportError, TypeError):
         __import__("numpy.distutils.system_info")
+        sys.modules["numpy.distutils.ccompiler"].new_compiler()
         return
-    except ImportError:
-        pass
     numpy.distutils = _module("numpy.distutils", __path__=[])
     numpy.distutils.system_info = _module("numpy.distutils.system_info", get_info=_get_info)
     numpy.distutils.misc_util = _module(
