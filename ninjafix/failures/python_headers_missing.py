@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from pathlib import Path
 
 from ninjafix.command.call import Call
 from ninjafix.failures.common import (
@@ -53,11 +54,11 @@ def in_build(context: BuildContext) -> Findings:
         named = re.search(r"python(\d\.\d+)t?/[^/]+$", site)
         version = named[1] if named else context.machine.python.version.rpartition(".")[0]
         message = "Python.h is in none of the build's include directories."
-        found = [
-            str(h.parent)
-            for p in private_prefixes(f"python-{version}")
-            for h in p.glob("include/**/Python.h")
-        ]
+        base = context.machine.python.base_prefix  # a build may name another Python's folder
+        headers = [*Path(base).glob(f"include/python{version}*/Python.h")] if base else []
+        for prefix in private_prefixes(f"python-{version}"):
+            headers += prefix.glob("include/**/Python.h")
+        found = [str(header.parent) for header in headers]
         search = found and edit(f"Also search {found[0]}.", header_dirs=(found[0],))
         yield Finding(CODE, message, search or install.python_headers(context.machine, version))
 

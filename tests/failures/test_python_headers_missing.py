@@ -1,3 +1,5 @@
+import sysconfig
+
 from ninjafix.failures.python_headers_missing import in_build
 from ninjafix.model.remedies import Retry
 from tests.failures.support import Case, cxx, says, table
@@ -32,3 +34,9 @@ def test_reports(expect, case, finding):
 @table("case", SILENT)
 def test_is_silent(expect, case):
     expect(in_build, case, [])
+
+
+def test_a_build_that_names_another_pythons_headers_gets_this_ones(ninjafix, tmp_path):
+    (tmp_path / "a.cpp").write_text(SOURCE["a.cpp"])
+    (tmp_path / "Makefile").write_text("a.o:\n\tg++ -I/no/python3.7 -I/no/pybind11 -c a.cpp")
+    assert sysconfig.get_path("include") in ninjafix("run", "make", cwd=tmp_path).err
