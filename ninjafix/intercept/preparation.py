@@ -49,6 +49,7 @@ class Reply:
     assumes_gpu: bool = False  # first try it with some GPU
     rebuild_before: float = 0  # older outputs are out of date
     numpy_distutils: bool = False
+    output_folder: str = ""
     arguments: list[str] = field(default_factory=list)
 
 
@@ -119,6 +120,7 @@ def _prepare(
     reply.rebuild_before = started.stat().st_mtime if started.exists() else time.time()
     recipe = recipe_named(project.name)
     reply.arguments = _arguments(project, recipe)
+    reply.output_folder = project.expected_output_folder
     if os.environ.get(FORCE_BUILD):
         os.environ.update(_forced_build(project, recipe))
     exact = project.needs_exact_toolkit or recipe.exact_toolkit

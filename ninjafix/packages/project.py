@@ -23,6 +23,7 @@ _CHECKS_MINOR = re.compile(
     r"cuda_torch_binary_vs_bare_metal|assert_no_cuda_mismatch|\bop_builder\b"
 )
 _CMAKE_CUDA = re.compile(r"(?i)cuda_add_library|enable_language\(\s*CUDA")
+_OUTPUT_FOLDER = re.compile(r"\bbuild/lib\.linux-\w+-(?:[23]\.\d+|cpython-\d+)(?=[/\s])")
 _CUDA_OFF = re.compile(
     r"(^|_)(NO|SKIP|DISABLE|WITHOUT)_(CUDA|GPU)|NOCOMPILE"
     r"|^CPU$|CPU_(ONLY|BUILD|MODE)|(ONLY|FORCE|USE)_CPU"
@@ -125,6 +126,13 @@ class Project:
     def looks_for_a_gpu(self) -> bool:
         """Whether its setup.py may leave the CUDA sources out where it sees no GPU."""
         return bool(re.search(r"is_available\(|device_count\(|FORCE_CUDA", self.setup))
+
+    @property
+    def expected_output_folder(self) -> str:
+        """The folder of another Python from which its own scripts take what was built, or ""."""
+        scripts = [self.folder / "Makefile", *self.folder.glob("*.sh")]
+        named = {name for file in scripts for name in _OUTPUT_FOLDER.findall(read_text(file))}
+        return named.pop() if len(named) == 1 else ""
 
     def has_cuda_turned_off(self, arguments: Sequence[str]) -> bool:
         """Whether the user has, by a variable that setup.py knows or by one of its arguments."""

@@ -96,6 +96,18 @@ def test_a_setup_script_of_another_name(ninjafix, env, tmp_path):
     assert env.works()
 
 
+def test_a_makefile_that_names_the_output_folder_of_another_python(ninjafix, tmp_path):
+    (tmp_path / "a.c").write_text("")
+    (tmp_path / "setup.py").write_text(
+        "from setuptools import *  # cpp_extension\nsetup(name='a', ext_modules=[Extension('a', ['a.c'])])"
+    )
+    (tmp_path / "Makefile").write_text(
+        "all:\n\tpython setup.py build\n\tmv build/lib.linux-x86_64-3.6/*.so ."
+    )
+    ninjafix(*RUN, "make", cwd=tmp_path)
+    assert list(tmp_path.glob("a.*.so"))
+
+
 def test_a_program_with_an_install_command_is_no_setup_script(ninjafix, tmp_path):
     (tmp_path / "app.py").write_text("import os  # cpp_extension\nprint(os.getenv('FORCE_CUDA'))")
     assert ninjafix(*RUN, "python", "app.py", "install", cwd=tmp_path).out == "None\n"

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _WITH_GPU = "NINJAFIX_WITH_GPU"  # this is the try in which setup.py is told of a GPU
+_BUILD = ("distutils.command.build", "setuptools._distutils.command.build")
 _BUILD_EXT = ("distutils.command.build_ext", "setuptools._distutils.command.build_ext")
 
 
@@ -45,6 +46,9 @@ def prepare_build(script: str) -> None:
         after_import("torch", lambda torch: pretend(torch, answer["gpus"]))
     if answer["numpy_distutils"]:
         after_import("numpy", numpy_distutils.restore)
+    if answer["output_folder"]:
+        for name in _BUILD:
+            after_import(name, lambda module: _build_into(module, answer["output_folder"]))
     if answer["arguments"]:
         _add_arguments(answer["arguments"])
 
@@ -69,6 +73,16 @@ def _rebuild_older_outputs(module: "Any", moment: float) -> None:
         return is_old or is_outdated(sources, target, *args, **more)
 
     module.newer_group = patched
+
+
+def _build_into(module: "Any", folder: str) -> None:
+    initialize = module.build.initialize_options
+
+    def patched(self: "Any") -> None:
+        initialize(self)
+        self.build_platlib = folder
+
+    module.build.initialize_options = patched
 
 
 def _add_arguments(arguments: "Any") -> None:
