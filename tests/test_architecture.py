@@ -41,10 +41,12 @@ def imports(module):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
+            here = module.rpartition(".")[0] if node.level else None
+            source = ".".join(filter(None, (here, node.module)))
             for alias in node.names:
-                name = f"{node.module}.{alias.name}"
-                options = (name, f"{name}.__init__", f"{node.module}.__init__")
-                yield next(filter(TREES.__contains__, options), node.module)
+                name = f"{source}.{alias.name}"
+                options = (name, f"{name}.__init__", f"{source}.__init__")
+                yield next(filter(TREES.__contains__, options), source)
 
 
 OWN_IMPORTS = {module: set(imports(module)) & set(TREES) for module in TREES}
