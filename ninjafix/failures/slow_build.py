@@ -8,7 +8,7 @@ import re
 from ninjafix.command.call import Call
 from ninjafix.failures.common import BuildContext, Failure, Finding, Findings, Manual, Stage, edit
 from ninjafix.model.targets import format_targets
-from ninjafix.sources.light_headers import light_folder
+from ninjafix.sources.light_headers import may_be_light
 
 CODE = "slow-build"
 
@@ -63,11 +63,11 @@ def _headers(context: BuildContext) -> Findings:
         (step.output, source)
         for step in context.compile_steps
         for source in step.call.sources
-        if source not in policy.full_headers and light_folder(context.unit(step.call, source))
+        if source not in policy.full_headers and may_be_light(step.call, context.unit(step.call, source))
     ]
     if light and not policy.light_headers:
-        message = "Files that use only tensors include all of torch."
-        yield Finding(CODE, message, edit("Give them a lighter header.", light_headers=True))
+        message = "Files include all of torch."
+        yield Finding(CODE, message, edit("Give each the parts that it names.", light_headers=True))
         return
     # This rule runs last, so these are the errors that no other rule could cure.
     outputs = {error.output for error in context.errors}

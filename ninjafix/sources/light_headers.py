@@ -1,63 +1,98 @@
-"""Replacing <torch/extension.h> with the parts of it that a source file uses.
+"""Replaces torch's big headers, for one source file, with copies that leave unused code out.
 
-Most extensions use only tensors. The C++ frontend, and pybind11 in a file with no bindings, are
-up to two fifths of the time to compile one.
+A header that is left out keeps its preprocessor lines, in their place. So the file gets the same
+macros and the same standard headers as before, without which abs(-0.5f) could be 0.
 """
 
 from __future__ import annotations
 
+import os
 import re
 
+from ninjafix.command.call import Call
+from ninjafix.sources.declarations import words_in
+from ninjafix.sources.header_choice import API, BIG, Choice, headers_in
 from ninjafix.sources.includes import Unit
-from ninjafix.sources.preprocessor import code_of
+from ninjafix.sources.preprocessor import code_of, directives_of
 from ninjafix.system.cache import memoize
+from ninjafix.system.digest import digest
+from ninjafix.system.text import encode
 
-_HEAVY = ("torch/extension.h", "torch/torch.h")
-_LIGHT = ("torch/types.h", "torch/version.h", "torch/library.h", "torch/serialize/tensor.h")
-# Sources also rely on the standard headers that the heavy ones include.
-_STANDARD = ("cassert", "cmath", "cstdio", "cstdlib", "iostream", "map", "queue", "set", "stack")
-# Python.h brings macros, and <math.h> and <stdlib.h>, without which abs(-0.5f) is 0.
-_PYTHON = {
-    "tensors": ("torch/csrc/python_headers.h", "forward_list", "valarray", "version"),
-    "bindings": ("torch/python.h",),
-}
+_INCLUDE = re.compile(r"#\s*include(?:_next)?\s*(<.*?>)")
+_ONLY_A_CONDITION = re.compile(r"#(if|el|endif)")
 
-# Other names could silently change meaning: without the frontend, torch::cuda is at::cuda.
-_TENSOR_NAME = (
-    r"(Tensor\w*|\w*Tensor(Accessor\w*)?|\w+PtrTraits|k[A-Z]\w*|Device\w*|Dtype|Scalar\w*|Half"
-    r"|BFloat16|Int\w+|(zeros|ones|empty|full)(_like)?|from_blob|arange|tensor|cat|stack|device"
-    r"|dtype|indexing|optional|nullopt)\b"
-)
-_NEEDS_FRONTEND = re.compile(
-    rf"\btorch\s*::\s*(?!\s|{_TENSOR_NAME})|namespace\s+(\w+\s*=\s*torch\b|torch\s*{{)"
-)
-_NEEDS_PYTHON = re.compile(r"pybind11|PYBIND11|\bpy::|\b_?Py[A-Z_]|\bPY_")
+
+def may_be_light(call: Call, unit: Unit) -> bool:
+    """A header that the command forces in is not read here, and could need anything."""
+    is_forced = any(word.startswith(("-include", "--pre-include")) for word in call.arguments)
+    return not is_forced and not _included(unit).isdisjoint(BIG)
 
 
 @memoize
-def light_folder(unit: Unit) -> str:
-    """Return the name of the folder with this source's lighter headers, or "" if it has none."""
-    includes = list(unit.includes(unit.is_own))
-    of_torch = {include.header for include in includes if include.header.startswith("torch/")}
-    if of_torch.isdisjoint(_HEAVY) or not of_torch <= {*_HEAVY, *_LIGHT}:
-        return ""
-    code = "\n".join(map(code_of, unit.possible_inputs()))
-    if _NEEDS_FRONTEND.search(code):
-        return ""
-    return "bindings" if _NEEDS_PYTHON.search(code) else "tensors"
+def light_headers(unit: Unit, added: str) -> tuple[str, dict[str, bytes]]:
+    """Return a folder to search first, and the files of it. `added` is more code that it has."""
+    headers = headers_in(_root(unit))
+    code = "\n".join([added, *map(code_of, unit.possible_inputs())])
+    more = (headers.resolve("", argument) for argument in _INCLUDE.findall(added))
+    choice = Choice(headers, _included(unit) | set(filter(None, more)), words_in(code))
+    texts = {}
+    for name in filter(choice.brought.__contains__, BIG):
+        texts[_short(name)] = _copy(choice, name)
+        if name.startswith(API):  # torch includes these by both names
+            texts[name] = f"#include <{_short(name)}>\n"
+    # Named for its content, so that ninja sees a change as a new command.
+    folder = f"light_{digest(encode(repr(texts)))[:12]}"
+    return folder, {f"{folder}/{name}": encode(text) for name, text in texts.items()}
 
 
-def light_files(folder: str) -> dict[str, bytes]:
-    tensors = _including((*_LIGHT[:3], *_STANDARD))
-    python = _including(_PYTHON[folder])
-    # As in torch's own, this macro decides whether torch.h includes Python.
-    maybe_python = f"#ifdef TORCH_API_INCLUDE_EXTENSION_H\n{python}#endif\n"
-    return {
-        f"{folder}/torch/extension.h": (tensors + python).encode(),
-        f"{folder}/torch/torch.h": (tensors + maybe_python).encode(),
-    }
+def _root(unit: Unit) -> str:
+    return os.path.dirname(os.path.dirname(unit.find("ATen/ATen.h") or ""))
 
 
-def _including(headers: tuple[str, ...]) -> str:
-    """An old compiler lacks some standard headers, and an old torch some of its own."""
-    return "".join(f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n" for name in headers)
+@memoize
+def _included(unit: Unit) -> set[str]:
+    """Return the headers of torch that the source and the project's own headers name."""
+    root = _root(unit)
+    found = (include.found for include in unit.includes(unit.is_own))
+    return {path[len(root) + 1 :] for path in found if root and path and path.startswith(f"{root}/")}
+
+
+def _short(name: str) -> str:
+    return name[len(API) :] if name.startswith(API) else name
+
+
+def _copy(choice: Choice, name: str) -> str:
+    """Return the text of a big header, with all that it includes treated by `_lines_for`."""
+    path = f"{choice.headers.root}/{name}"
+    code = code_of(path)
+    done = {name}
+    parts = []
+    end = 0
+    for directive in directives_of(path):
+        if directive.keyword == "include":
+            seen = set(done) if directive.conditional else done
+            parts += [code[end : directive.start], *_lines_for(choice, name, directive.argument, seen)]
+            end = directive.end
+    return re.sub(r"(?<!\\)\n\s*\n", "\n", "\n".join([*parts, code[end:], ""]))
+
+
+def _lines_for(choice: Choice, includer: str, argument: str, done: set[str]) -> list[str]:
+    """Return what stands for one #include. `done` has those that are certain to have come before."""
+    name = choice.headers.resolve(includer, argument)
+    if (name or argument) in done:
+        return []
+    done.add(name or argument)
+    if not name:
+        return [f"#include {argument}"]
+    if name in choice.kept:
+        return [f"#include <{_short(name)}>"]
+    lines = []
+    for keyword, text, is_conditional in choice.headers[name].directives:
+        if keyword == "include":
+            lines += _lines_for(choice, name, text, set(done) if is_conditional else done)
+        else:
+            lines.append(f"#{keyword} {text}")
+    if all(map(_ONLY_A_CONDITION.match, lines)):
+        return []
+    guard = "NINJAFIX_READ_" + re.sub(r"\W", "_", name)
+    return [f"#ifndef {guard}", f"#define {guard}", *lines, "#endif"]

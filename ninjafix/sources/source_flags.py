@@ -10,7 +10,7 @@ from ninjafix.command.flags import MSVC
 from ninjafix.model.policy import Policy
 from ninjafix.sources.compat.header_files import flags_and_files, for_msvc
 from ninjafix.sources.includes import Unit
-from ninjafix.sources.light_headers import light_files, light_folder
+from ninjafix.sources.light_headers import light_headers, may_be_light
 
 
 def flags_and_headers(
@@ -26,9 +26,10 @@ def flags_and_headers(
         if call.family == MSVC:
             flags[source] = for_msvc(flags[source])
         files.update(headers)
-        may_be_light = policy.light_headers and source not in policy.full_headers
-        if may_be_light and (light := light_folder(unit)):
+        if policy.light_headers and source not in policy.full_headers and may_be_light(call, unit):
+            added = b"\n".join(headers.values()).decode() + " ".join(call.values("define"))
+            light, contents = light_headers(unit, added)
             flags[source].append(f"-I{os.path.join(folder, light)}")
-            files.update(light_files(light))
+            files.update(contents)
         flags[source] += [flag for name, flag in policy.source_flags if name == source]
     return flags, files
