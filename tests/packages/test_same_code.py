@@ -73,7 +73,7 @@ def test_the_same_version_is_built_again_from_its_source(
     before = light.files(), snapshot(folder), origin()
     assert "Rebuilt ops 1.0 from source" in ninjafix(*FIX, "--package", "ops").out
     assert light.works() and origin() == before[2]
-    assert "answer" in subprocess.getoutput(str(light.prefix / "bin/ops"))
+    assert "answer" in subprocess.getoutput(f"PYTHONDONTWRITEBYTECODE=1 {light.prefix}/bin/ops")
     ninjafix("revert", "--package", "ops")
     assert (light.files(), snapshot(folder), origin()) == before
 
