@@ -70,12 +70,17 @@ def test_the_same_version_is_built_again_from_its_source(
         files = (info / name for name in ("direct_url.json", "INSTALLER", "REQUESTED"))
         return [file.read_text() if file.exists() else None for file in files]
 
-    before = light.files(), snapshot(folder), origin()
+    def state():
+        """Python writes its caches whenever the test runs it."""
+        files = {**light.files(), **snapshot(folder)}
+        return {name: each for name, each in files.items() if "__pycache__" not in name}, origin()
+
+    before = state()
     assert "Rebuilt ops 1.0 from source" in ninjafix(*FIX, "--package", "ops").out
-    assert light.works() and origin() == before[2]
-    assert "answer" in subprocess.getoutput(f"PYTHONDONTWRITEBYTECODE=1 {light.prefix}/bin/ops")
+    assert light.works() and origin() == before[1]
+    assert "answer" in subprocess.getoutput(str(light.prefix / "bin/ops"))
     ninjafix("revert", "--package", "ops")
-    assert (light.files(), snapshot(folder), origin()) == before
+    assert state() == before
 
 
 @both
