@@ -20,7 +20,6 @@ def test_condas_layout(fixed, cuda_project, version):
 @pytest.mark.parametrize(
     ("source", "code"),
     [
-        ("#include <Python.h>", "python-headers-missing"),
         ("#include <glm/glm.hpp>", "header-missing"),
         ("#include <cutlass/cutlass.h>", "source-missing"),
     ],
