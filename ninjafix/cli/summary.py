@@ -9,6 +9,7 @@ from typing import Any
 
 from ninjafix.cli import reports
 from ninjafix.cli.output import echo, notify
+from ninjafix.failures import slow_build
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import EditCommands
 from ninjafix.packages.distribution import canonical_name
@@ -41,7 +42,7 @@ def summarise(job: UserCommand, causes: list[Finding], verbose: bool) -> bool:
     if status < 0 or status > 128:
         return False  # the command was interrupted, so there is no result to report
     failed = [report for report in shown if not report.ok]
-    repaired = [report for report in shown if report.ok and (report.added or report.removed)]
+    repaired = [report for report in shown if report.ok and _was_repaired(report)]
     repaired += [report for report in shown if report.ok and report.action == "replaced"]
     if failed:
         verb = "could not be repaired" if status else "will not work"
@@ -65,6 +66,12 @@ def summarise(job: UserCommand, causes: list[Finding], verbose: bool) -> bool:
     if status and not failed:
         _explain_failure(job, causes)
     return not failed
+
+
+def _was_repaired(report: Report) -> bool:
+    """Making a build faster is no repair."""
+    is_only_faster = {f.code for f in report.findings if f.repairable} == {slow_build.CODE}
+    return bool(report.added or report.removed) and not is_only_faster
 
 
 def _say_nothing_repaired(job: UserCommand, shown: list[Report]) -> None:

@@ -1,4 +1,4 @@
-"""With --fast, work that this machine does not need. The binary behaves the same here."""
+"""Work that does not change the program, or with --fast not on this machine."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ _DEBUG_FLAG = re.compile(r"(?<!\S)-g")
 FAILURE = Failure(
     CODE,
     rank=480,
-    summary="The build does work that this machine does not need. It is reported only with --fast.",
+    summary="The build does work that is not needed.",
     cure=Manual(
-        "Leave out other GPUs' targets, Python's debug information and unused headers.",
+        "Leave out Python's debug information, unused headers and, with --fast, other GPUs' code.",
         ("ninjafix", "run", "--fast", "--", "YOUR_COMMAND"),
     ),
     stage=Stage.SPEED,
@@ -29,13 +29,13 @@ FAILURE = Failure(
 
 
 def in_build(context: BuildContext) -> Findings:
-    if not (context.policy.fast and context.machine.building):
+    if not context.machine.building:
         return
-    unused = context.unused_targets
+    unused = context.unused_targets if context.policy.fast else ()
     if unused:
         message = f"No GPU here needs {format_targets(unused)}."
         yield Finding(CODE, message, edit("Leave them out.", drop_targets=tuple(map(str, unused))))
-    if _only_python_asks_for_debug_information(context):
+    if context.machine.installing and _only_python_asks_for_debug_information(context):
         message = "Python's default flags ask for debug information."
         yield Finding(CODE, message, edit("Remove -g.", remove_flag=(("cxx", "-g"),)))
     yield from _headers(context)
@@ -63,11 +63,20 @@ def _headers(context: BuildContext) -> Findings:
         (step.output, source)
         for step in context.compile_steps
         for source in step.call.sources
-        if source not in policy.full_headers and may_be_light(step.call, context.unit(step.call, source))
+        if source not in policy.full_headers
+        and may_be_light(step.call, context.unit(step.call, source))
     ]
-    if light and not policy.light_headers:
-        message = "Files include all of torch."
-        yield Finding(CODE, message, edit("Give each the parts that it names.", light_headers=True))
+    if not policy.light_headers:
+        # A healthy build at import stays as it is, and so does an object that is finished.
+        is_changed = context.machine.installing or policy.edits or policy.fast
+        finished = tuple(
+            source for output, source in light if _is_finished(context, output, source)
+        )
+        if is_changed and len(finished) < len(light):
+            remedy = edit(
+                "Give each the parts that it names.", light_headers=True, full_headers=finished
+            )
+            yield Finding(CODE, "Files include all of torch.", remedy)
         return
     # This rule runs last, so these are the errors that no other rule could cure.
     outputs = {error.output for error in context.errors}
@@ -76,3 +85,14 @@ def _headers(context: BuildContext) -> Findings:
         names = ", ".join(map(os.path.basename, failed))
         message = f"The lighter header may be why {names} failed."
         yield Finding(CODE, message, edit("Use torch's own.", full_headers=failed))
+
+
+def _is_finished(context: BuildContext, output: str, source: str) -> bool:
+    """Whether its object is there, and no repair changes how that is compiled."""
+    if context.machine.installing or context.clean or source in dict(context.policy.shims):
+        return False
+    old, new = (
+        [step.call.arguments for step in each.steps if step.output == output]
+        for each in (context.original, context)
+    )
+    return old == new and os.path.exists(context.path(output))

@@ -24,6 +24,8 @@ from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import NinjafixError, describe
 from ninjafix.packages.project import Project
 from ninjafix.packages.recipes import Recipe, recipe_named
+from ninjafix.system.platform import WINDOWS
+from ninjafix.system.resources import cores, default_jobs, has_jobserver
 from ninjafix.system.wrappers import (
     EVENTS,
     FORCE_BUILD,
@@ -48,6 +50,7 @@ class Reply:
     gpus: list[object] = field(default_factory=list)  # that torch must believe in
     assumes_gpu: bool = False  # first try it with some GPU
     rebuild_before: float = 0  # older outputs are out of date
+    jobs: int = 1  # compilers that may run at once
     numpy_distutils: bool = False
     output_folder: str = ""
     arguments: list[str] = field(default_factory=list)
@@ -134,6 +137,9 @@ def _prepare(
     for variable in chosen:
         os.environ[variable.name] = variable.value
         send_message(str(variable))
+    if not (WINDOWS or has_jobserver()):
+        # As many as ninja starts. Where memory is short, the session has set MAX_JOBS.
+        reply.jobs = default_jobs() if os.environ.get("MAX_JOBS") else cores() + 2
     reply.gpus += map(described, absent_gpus(machine, settings.policy))
     # The targets that `run` has announced are built only if setup.py believes in a GPU.
     has_toolkit = ARCH_LIST in os.environ and (_has_our_toolkit() or not settings.lacks_toolchain)

@@ -157,4 +157,5 @@ def wrapper_machine(settings: WrapperSettings) -> Machine:
     arguments = tuple(json.loads(os.environ.get(STARTED_AS, "[]")))
     invocation = Invocation(arguments, fetcher.install if settings.options.download else None)
     machine: Machine = Machine(settings.python, settings.policy, True, invocation)
+    machine.installing = bool(settings.options.install)
     return machine

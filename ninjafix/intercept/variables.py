@@ -77,7 +77,7 @@ class VariableChooser:
         jobs = jobs_in_memory()
         if jobs and jobs < cores() + 2:
             yield Variable("MAX_JOBS", str(jobs), "more compilers would not fit in memory")
-        elif self.policy.fast:  # some packages choose fewer if it is unset
+        elif self.install:  # some packages choose fewer if it is unset
             yield Variable("MAX_JOBS", str(cores() + 2), "")
 
     def _cuda_home(self, toolkit: Toolkit) -> Iterator[Variable]:

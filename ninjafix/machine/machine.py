@@ -49,6 +49,7 @@ class Machine:
         self.python_was_given = bool(python)
         self._policy = policy or Policy()
         self.building = building
+        self.installing = False  # its builds are part of an install
         self._toolkits: dict[str, Toolkit] = {}
         self._compilers: dict[str, Compiler] = {}
         if python:

@@ -8,14 +8,14 @@ from __future__ import annotations
 import re
 from typing import Iterator, NamedTuple
 
-from ninjafix.sources.preprocessor import LITERAL, code_of, directives_of
+from ninjafix.sources.preprocessor import LITERAL, as_compiled, directives_in
 
 WORD = re.compile(r"[A-Za-z_]\w*")
 
 OPERATOR = "operator"
 
 _LITERALS = re.compile(LITERAL)
-_DIRECTIVES = re.compile(r"^[ \t]*#(?:\\\r?\n|.)*", re.M)
+_DIRECTIVES = re.compile(r"^[ \t]*#.*", re.M)
 _LASTING = re.compile(r"include|define|undef|if|el|endif|pragma (push|pop)_macro")
 _STATEMENT = re.compile(r"([^{};]*)([{};])")
 _NAMESPACE = re.compile(r"(?:(?<!using )\bnamespace\b([\w\s:]*)|\bextern)\s*$")
@@ -50,15 +50,20 @@ class Header(NamedTuple):
 def read_header(path: str) -> Header:
     directives = []
     macros: dict[str, str] = {}
-    for directive in directives_of(path):
+    code = as_compiled(path)
+    for directive in directives_in(code):
         if _LASTING.match(f"{directive.keyword} {directive.argument}"):
             directives.append((directive.keyword, directive.argument, directive.conditional))
         if directive.keyword == "define":
             text = directive.argument[len(directive.macro) :]
-            macros[directive.macro] = _joined({*macros.get(directive.macro, "").split(), *words_in(text)})
-    code = _DIRECTIVES.sub("", _LITERALS.sub(" ", code_of(path)))
+            macros[directive.macro] = _joined(
+                {*macros.get(directive.macro, "").split(), *words_in(text)}
+            )
+    code = _DIRECTIVES.sub("", _LITERALS.sub(" ", code))
     declarations = list(dict.fromkeys(_declarations(code)))
-    return Header(directives, declarations, macros, _joined(words_in(code)), _joined(set(_CALL.findall(code))))
+    return Header(
+        directives, declarations, macros, _joined(words_in(code)), _joined(set(_CALL.findall(code)))
+    )
 
 
 def words_in(code: str) -> set[str]:

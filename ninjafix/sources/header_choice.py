@@ -53,7 +53,9 @@ class Headers:
     def resolve(self, includer: str, argument: str) -> str | None:
         """Return the header of an #include, or None if that is not one of torch's."""
         name = argument[1:-1]
-        beside = [os.path.normpath(f"{os.path.dirname(includer)}/{name}")] if '"' in argument else []
+        beside = (
+            [os.path.normpath(f"{os.path.dirname(includer)}/{name}")] if '"' in argument else []
+        )
         return next(filter(self.exists, [*beside, name, API + name]), None)
 
     def includes(self, name: str) -> list[str]:
@@ -63,7 +65,9 @@ class Headers:
             self._includes[name] = list(filter(None, found))
         return self._includes[name]
 
-    def closure(self, names: Iterable[str], stop_at_big: bool, known: Iterable[str] = ()) -> set[str]:
+    def closure(
+        self, names: Iterable[str], stop_at_big: bool, known: Iterable[str] = ()
+    ) -> set[str]:
         """Return these and all that they may include, but for the `known` ones."""
         skipped = set(known)
         found = set(names) - skipped
@@ -118,7 +122,7 @@ class Choice:
 
     @cached_property
     def _macros(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
+        found: dict[str, list[str]] = defaultdict(list)
         for name in self.brought:
             for macro, words in self.headers[name].macros.items():
                 found[macro] += words.split()

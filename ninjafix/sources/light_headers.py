@@ -13,7 +13,7 @@ from ninjafix.command.call import Call
 from ninjafix.sources.declarations import words_in
 from ninjafix.sources.header_choice import API, BIG, Choice, headers_in
 from ninjafix.sources.includes import Unit
-from ninjafix.sources.preprocessor import code_of, directives_of
+from ninjafix.sources.preprocessor import as_compiled, code_of, directives_in
 from ninjafix.system.cache import memoize
 from ninjafix.system.digest import digest
 from ninjafix.system.text import encode
@@ -24,8 +24,7 @@ _ONLY_A_CONDITION = re.compile(r"#(if|el|endif)")
 
 def may_be_light(call: Call, unit: Unit) -> bool:
     """A header that the command forces in is not read here, and could need anything."""
-    is_forced = any(word.startswith(("-include", "--pre-include")) for word in call.arguments)
-    return not is_forced and not _included(unit).isdisjoint(BIG)
+    return not call.options("forced") and not _included(unit).isdisjoint(BIG)
 
 
 @memoize
@@ -54,7 +53,9 @@ def _included(unit: Unit) -> set[str]:
     """Return the headers of torch that the source and the project's own headers name."""
     root = _root(unit)
     found = (include.found for include in unit.includes(unit.is_own))
-    return {path[len(root) + 1 :] for path in found if root and path and path.startswith(f"{root}/")}
+    return {
+        path[len(root) + 1 :] for path in found if root and path and path.startswith(f"{root}/")
+    }
 
 
 def _short(name: str) -> str:
@@ -63,21 +64,23 @@ def _short(name: str) -> str:
 
 def _copy(choice: Choice, name: str) -> str:
     """Return the text of a big header, with all that it includes treated by `_lines_for`."""
-    path = f"{choice.headers.root}/{name}"
-    code = code_of(path)
+    code = as_compiled(f"{choice.headers.root}/{name}")
     done = {name}
     parts = []
     end = 0
-    for directive in directives_of(path):
+    for directive in directives_in(code):
         if directive.keyword == "include":
             seen = set(done) if directive.conditional else done
-            parts += [code[end : directive.start], *_lines_for(choice, name, directive.argument, seen)]
+            parts += [
+                code[end : directive.start],
+                *_lines_for(choice, name, directive.argument, seen),
+            ]
             end = directive.end
-    return re.sub(r"(?<!\\)\n\s*\n", "\n", "\n".join([*parts, code[end:], ""]))
+    return re.sub(r"\n\s*\n", "\n", "\n".join([*parts, code[end:], ""]))
 
 
 def _lines_for(choice: Choice, includer: str, argument: str, done: set[str]) -> list[str]:
-    """Return what stands for one #include. `done` has those that are certain to have come before."""
+    """Return what stands for one #include. `done` has those that are sure to be there."""
     name = choice.headers.resolve(includer, argument)
     if (name or argument) in done:
         return []

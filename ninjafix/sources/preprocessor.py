@@ -41,9 +41,18 @@ def code_of(path: str) -> str:
     return _COMMENT_OR_LITERAL.sub(lambda m: m[2] or " " + "\n" * m[0].count("\n"), text)
 
 
+def as_compiled(path: str) -> str:
+    """Return a file's text with continued lines joined and no comments. It means the same."""
+    text = re.sub(r"\\\r?\n", "", decode(read_or_empty(path, MAX_SOURCE_BYTES)))
+    return _COMMENT_OR_LITERAL.sub(lambda m: " " if m[0].startswith("/") else m[0], text)
+
+
 @memoize
 def directives_of(path: str) -> list[Directive]:
-    text = code_of(path)
+    return directives_in(code_of(path))
+
+
+def directives_in(text: str) -> list[Directive]:
     found = []
     line = 1
     counted = 0  # the offset up to which lines have been counted

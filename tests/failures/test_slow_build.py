@@ -1,13 +1,9 @@
-import re
-import subprocess
-import sysconfig
+import os
 
 import pytest
 
 from ninjafix.failures.slow_build import in_build
 from ninjafix.model.policy import Policy
-from ninjafix.sources.includes import Unit
-from ninjafix.sources.light_headers import light_files, light_folder
 from tests.failures.support import Case, cxx, edits, gencode, nvcc, table
 from tests.support import tools
 from tests.support.project import KERNEL, PLAIN, Project
@@ -16,17 +12,12 @@ FAST = Policy(fast=True)
 LIGHT = Policy(light_headers=True)
 PYTHONS = "-Wsign-compare -DNDEBUG -g -fwrapv -O3 -Wall -fPIC -Iinclude"
 INCLUDE = "#include <torch/extension.h>\n"
-TENSORS = {"a.cpp": f"{INCLUDE}torch::Tensor f() {{ return torch::zeros({{1}}, torch::kInt); }}"}
+TORCH = "-Iinclude"
+TENSORS = {"a.cpp": INCLUDE, "include/torch/extension.h": "", "include/ATen/ATen.h": ""}
 
 
 def targets(flags, *gpus, **policy):
     return Case(nvcc("$cuda_13_2", flags), options=Policy(fast=True, gpu=gpus, **policy))
-
-
-def source(text):
-    return Case(
-        cxx(), files={"a.cpp": INCLUDE + text, "own.h": "torch::nn::Linear x;"}, options=FAST
-    )
 
 
 REPORTS = {
@@ -43,13 +34,18 @@ REPORTS = {
         edits(drop_targets=("sm_75", "sm_80")),
     ),
     "a GPU's own features": (targets(gencode(90, "90a"), "H100"), edits(drop_targets=("sm_90",))),
-    "Python's -g": (Case(cxx(PYTHONS), options=FAST), edits(remove_flag=(("cxx", "-g"),))),
-    "a file that uses only tensors": (
-        Case(cxx(), files=TENSORS, options=FAST),
+    "a build that is repaired anyway": (
+        Case(cxx(TORCH), files=TENSORS, applied=Policy(std=17)),
+        edits(light_headers=True),
+    ),
+    "with --fast": (
+        Case(cxx(TORCH), files=TENSORS, options=FAST),
         edits(light_headers=True),
     ),
     "an error with the light header": (
-        Case(cxx(), files=TENSORS, options=FAST, applied=LIGHT, errors={"a.cpp.o": "error: x"}),
+        Case(
+            cxx(TORCH), files=TENSORS, options=FAST, applied=LIGHT, errors={"a.cpp.o": "error: x"}
+        ),
         edits(full_headers=("a.cpp",)),
     ),
 }
@@ -60,15 +56,14 @@ SILENT = {
     "no GPU is known": targets(gencode(75, 80)),
     "the user chose the targets": targets("", "T4", arch=("sm_75", "sm_80")),
     "a file for another GPU": targets(gencode("90a", "100a"), "A100"),
-    "the package's -g": Case(cxx(f"{PYTHONS} -g"), options=FAST),
-    "the user's -g": Case(cxx(PYTHONS), env={"CFLAGS": "-O1 -g"}, options=FAST),
-    "CMake's -g": Case(cxx("-O2 -g -DNDEBUG -fPIC -Iinclude"), options=FAST),
-    "a name that means something else without the frontend": source("torch::cuda::device_count();"),
-    "the same under another name": source("namespace t = torch;"),
-    "the same from inside": source("namespace torch { int n = cuda::device_count(); }"),
-    "the frontend in a header": source('#include "own.h"'),
+    "a healthy build at import": Case(cxx(TORCH), files=TENSORS),
+    "an object that is finished": Case(
+        cxx(TORCH), files={**TENSORS, "a.cpp.o": ""}, applied=Policy(lib_dirs=("/lib",))
+    ),
+    "--no-compat": Case(cxx(TORCH), files=TENSORS, options=Policy(fast=True, no_compat=True)),
+    "a header that is forced in": Case(cxx(f"{TORCH} -include a.h"), files=TENSORS, options=FAST),
     "an error in another file": Case(
-        cxx(), files=TENSORS, options=FAST, applied=LIGHT, errors={"b.cpp.o": "error: x"}
+        cxx(TORCH), files=TENSORS, options=FAST, applied=LIGHT, errors={"b.cpp.o": "error: x"}
     ),
 }
 
@@ -105,58 +100,21 @@ def test_it_is_suggested_for_many_targets(ninjafix, cuda_project, cuda_home):
     assert ninjafix("fix", "--gpu", "A100", project).err.count("--fast leaves them out") == 1
 
 
-@pytest.mark.parametrize(("body", "answer"), [("1", 1), ("only_in_the_full_header", 2)])
+@pytest.mark.parametrize(("body", "answer"), [("1", 1), ("PASTED(only_in_, the_full_header)", 2)])
 def test_the_light_header_gives_way_on_an_error(ninjafix, tmp_path, body, answer):
     headers = {
-        "extension.h": "enum { only_in_the_full_header = 2, FULL };",
-        "types.h": "",
-        "library.h": "",
-        "version.h": "",
-        "all.h": "",
-        "csrc/python_headers.h": "",
+        "ATen/ATen.h": "",
+        "torch/extension.h": "#include <torch/more.h>",
+        "torch/more.h": "enum { only_in_the_full_header = 2 };",
     }
-    (tmp_path / "include/torch/csrc").mkdir(parents=True)
     for name, text in headers.items():
-        (tmp_path / "include/torch" / name).write_text(text)
-    sources = {"a.cpp": INCLUDE + PLAIN.replace("42", body)}
-    project = Project(
-        tmp_path, sources, cflags=f"-I{tmp_path}/include -I{sysconfig.get_path('include')}"
-    )
+        (tmp_path / "include" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "include" / name).write_text(text)
+    sources = {"a.cpp": f"{INCLUDE}#define PASTED(a, b) a##b\n{PLAIN.replace('42', body)}"}
+    project = Project(tmp_path, sources, cflags=f"-I{tmp_path}/include")
     ninjafix("fix", "--fast", project)
     assert project.load() == answer
-    assert ("tensors/torch/extension.h" in project.ninja("-t", "deps").stdout) == (answer == 1)
-
-
-@pytest.mark.parametrize(
-    ("text", "folder"),
-    [
-        ("using namespace torch;", "tensors"),
-        ("PYBIND11_MODULE(m, m) {}", "bindings"),
-        ("#if PY_MAJOR_VERSION > 2\n#endif", "bindings"),
-    ],
-)
-def test_python_stays_for_a_file_that_uses_it(tmp_path, text, folder):
-    (tmp_path / "a.cpp").write_text(INCLUDE + text)
-    assert light_folder(Unit(str(tmp_path / "a.cpp"), ())) == folder
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("header", ["torch/extension.h", "torch/torch.h"])
-def test_the_light_header_keeps_the_standard_headers_and_pythons(tmp_path, header):
-    for name, content in light_files("tensors").items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(content)
-    torch = tools.torch_dir() / "include"
-    folders = [torch, torch / "torch/csrc/api/include", sysconfig.get_path("include")]
-
-    def read(*first):
-        command = ["g++", "-std=c++20", "-xc++", "-M", "-", *(f"-I{d}" for d in (*first, *folders))]
-        paths = subprocess.check_output(command, input=f"#include <{header}>", text=True).split()
-        public = r"c\+\+/\d+/(\w+|math\.h|stdlib\.h)$|/Python\.h$"
-        return {path for path in paths if re.search(public, path)}
-
-    full = read()
-    assert full and read(tmp_path / "tensors") == full
+    assert ("torch/more.h" in project.ninja("-t", "deps").stdout) == (answer == 2)
 
 
 @pytest.mark.slow
@@ -173,4 +131,21 @@ def test_bindings_with_the_light_header_convert_as_before(ninjafix, tmp_path):
     )
     result = ninjafix("run", "-v", "--fast", "--", "python", "-c", code, cwd=tmp_path)
     assert result.out == "torch.float64 tensor([2.])\n"
-    assert "compat/bindings" in result.err
+    assert "compat/light_" in result.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "is_dropped"),
+    [
+        (PYTHONS, {}, True),
+        (f"{PYTHONS} -g", {}, False),
+        (PYTHONS, {"CFLAGS": "-O1 -g"}, False),
+        ("-O2 -g -DNDEBUG -fPIC", {}, False),
+    ],
+)
+def test_an_install_drops_only_pythons_debug_flag(ninjafix, tmp_path, flags, variables, is_dropped):
+    (tmp_path / "a.cpp").write_text(PLAIN)
+    command = f"g++ {flags} -Ipybind11 -c a.cpp".split()
+    said = ninjafix("run", "--install", *command, cwd=tmp_path, env={**os.environ, **variables}).err
+    assert (b".debug_info" not in (tmp_path / "a.o").read_bytes()) == is_dropped
+    assert "repaired" not in said

@@ -6,6 +6,7 @@ import sys
 from . import numpy_distutils
 from .common import TARGET, UNISOLATED, after_import, ask, command_line
 from .gpus import pretend, pretend_some_gpu
+from .parallel import use_cores
 from .record import record_in_wheels
 
 TYPE_CHECKING = False
@@ -35,6 +36,8 @@ def prepare_build(script: str) -> None:
         after_import("torch", pretend_some_gpu)
     for name in _BUILD_EXT:
         after_import(name, lambda module: _rebuild_older_outputs(module, answer["rebuild_before"]))
+        if answer["jobs"] > 1:
+            after_import(name, lambda module: use_cores(module, answer["jobs"]))
     record_in_wheels(project)
     for name in answer["unset"]:
         os.environ.pop(name, None)
