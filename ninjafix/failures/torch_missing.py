@@ -40,11 +40,12 @@ def remedy(host: Host, facts: Facts) -> Remedy:
     if work.is_underway and work.isolation_flag and host.torch:
         text = f"Add {work.isolation_flag}, so that the build uses the installed torch."
         return DisableIsolation(text, work.isolation_flag)
-    if work.is_underway and not (host.torch or work.may_download):
+    adds_torch = work.is_install and "install" in work.arguments and not work.may_download
+    if work.is_underway and adds_torch and not host.torch:
         text = "Install the torch that you want, or let ninjafix ask the installer for the newest."
         return Retry(text, download=True)
     if work.is_underway:
-        return Manual(FAILURE.cure.description)
+        return Manual("Install torch into that environment, and then run this again.")
     flags = () if NO_ISOLATION in work.command else (NO_ISOLATION,)
     return RunAgain(FAILURE.cure.description, flags)
 

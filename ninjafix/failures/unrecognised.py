@@ -159,6 +159,10 @@ def _absent_module(facts: Facts) -> _Guess | None:
     name = module[2]
     python = "this Python" if module[1] else "this Python, whose wording is Python 2's"
     cause = f"{name} is not installed for {python}."
+    if _stopped_install(facts):
+        return _Guess(
+            cause, RunAgain(f"Install it first, with build isolation off. {FIND_ITS_NAME}")
+        )
     if facts["installed"]:
         text = (
             f"The install above gave {facts['installed']}, which may be another fork, or call its "
@@ -170,10 +174,6 @@ def _absent_module(facts: Facts) -> _Guess | None:
                 text,
                 (*_PIP, "show", "-f", facts["installed"]),
             ),
-        )
-    if _stopped_install(facts):
-        return _Guess(
-            cause, RunAgain(f"Install it first, with build isolation off. {FIND_ITS_NAME}")
         )
     text = f"Activate the right environment, or install it. {FIND_ITS_NAME} This names the Python:"
     return _Guess(cause, Manual(text, ("python", "-c", "import sys; print(sys.executable)")))
@@ -191,4 +191,6 @@ def _python_error(facts: Facts) -> _Guess:
 
 
 def _stopped_install(facts: Facts) -> bool:
-    return bool(facts["pip"] or facts["setuptools"]) and not facts["success"]
+    return bool(
+        facts["in_setup"] or ((facts["pip"] or facts["setuptools"]) and not facts["success"])
+    )

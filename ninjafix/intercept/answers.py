@@ -52,7 +52,7 @@ def _installing(folder: str, executable: str, *words: str) -> object:
     note_install(os.environ.get(EVENTS, ""), python, request)
     pin, file = torch_constraint([request], python, os.environ.get(EVENTS, folder))
     variables = {INDEX_OPTIONS: json.dumps(request.index_options)}
-    return {"pin": pin, "file": file, "variables": variables}
+    return {"pin": pin, "file": file, "variables": variables, "names_torch": request.names("torch")}
 
 
 def _about_project(settings: WrapperSettings, folder: str, python: str, isolated: str) -> object:
@@ -64,8 +64,10 @@ def _about_project(settings: WrapperSettings, folder: str, python: str, isolated
     return {
         "name": project.name,
         "end_isolation": has_torch and bool(isolated),
-        "lacks_torch": project.uses_torch and not has_torch,
-        "torch": torch_to_add(project, settings.options),
+        "wants_torch": project.uses_torch and project.builds_with_torch,
+        "torch": project.torch_requirements
+        if has_torch
+        else torch_to_add(project, settings.options),
     }
 
 

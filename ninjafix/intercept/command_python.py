@@ -18,7 +18,7 @@ from ninjafix.intercept.uv_environment import environment_of
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.process import which
 
-_PYTHON = re.compile(r"python[\d.]*")
+_PYTHON = re.compile(r"python(?!2)[\d.]*")
 _PYTHON_TOOLS = re.compile(r"pip[\d.]*|torchrun|pytest|ipython|jupyter.*|deepspeed|accelerate")
 
 

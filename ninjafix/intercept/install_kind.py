@@ -5,6 +5,7 @@ Any other install is recognised as it happens, by the hook and by the wrappers f
 
 from __future__ import annotations
 
+import re
 from typing import Sequence
 
 from ninjafix.intercept.command_steps import (
@@ -19,6 +20,8 @@ from ninjafix.system.wrappers import MAKE_TOOLS
 MAKE = "make"
 PACKAGE = "package"
 
+# A second run would read nothing from it.
+_PIPE = re.compile(r"(?:^|=|^-[rc])(?:-$|/dev/|/proc/)")
 _SUBCOMMANDS = {
     "pip": ("install", "wheel"),
     "uv": ("install", "sync", "build", "add"),
@@ -48,7 +51,8 @@ def _installs_package(words: Sequence[str]) -> bool:
 def is_installer(command: Sequence[str]) -> bool:
     """Whether the command only installs, and so may be repeated. A script could do anything."""
     words = inner_command(command)
-    return tool_of(words[0]) in ("pip", "uv", "setup.py", "build") and _installs_package(words)
+    is_plain = tool_of(words[0]) in ("pip", "uv", "setup.py", "build")
+    return is_plain and _installs_package(words) and not any(map(_PIPE.search, words))
 
 
 def builds_wheel(step: Sequence[str]) -> bool:

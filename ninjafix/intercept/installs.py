@@ -28,15 +28,18 @@ class Before(NamedTuple):
         return self.packages.get(package.info) == _identity(package)
 
 
-def note_install(events: str, python: Python, request: InstallRequest | None = None) -> None:
-    """Only the first note for an environment counts."""
+def note_install(
+    events: str, python: Python, request: InstallRequest | None = None, is_new: bool = False
+) -> None:
+    """Only the first note for an environment counts. One that `is_new` held nothing."""
     file = Path(events, f"{digest(os.fsencode(python.prefix))}.before")
     if file.exists() or not os.path.isdir(events):
         return
     target = (request and request.target) or os.environ.get("PIP_TARGET", "")
     prefix = request.prefix if request else ""
+    paths = [path for path in python.paths if not (is_new and path in python.own_sites)]
     before = Before(python.executable, _absolute(target), _absolute(prefix), {})
-    for package in installed([*before.other_sites(), *python.paths]):
+    for package in installed(before.other_sites() + paths):
         before.packages[package.info] = _identity(package)
     write_file(file, pickle.dumps(before), durable=False)
 

@@ -22,7 +22,7 @@ from ninjafix.system.wrappers import (
 )
 
 _EXTENSION_ARGUMENT = re.compile(
-    r"torch/(include|lib)\b|(^| )-lcudart|/libcudart\.so|/ninjafix[^/]*/wrappers/|pybind11"
+    r"torch/(include|lib)\b|(^| )-lcudart|/libcudart[._]|/ninjafix[^/]*/wrappers/|pybind11"
 )
 _QUERIES = (["--version"], ["-E"])
 _NO_WORK = "ninja: no work to do.\n"

@@ -17,8 +17,8 @@ from ninjafix.intercept.reporting import ProjectFacts, send_message, send_projec
 from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.intercept.supply import supplied_in, supply_for
 from ninjafix.intercept.target_variables import ARCH_LIST, for_setup_py
-from ninjafix.intercept.torch_first import LEFT_OUT, torch_to_add
-from ninjafix.intercept.uv_environment import environment_of_process
+from ninjafix.intercept.torch_first import running_command, torch_to_add
+from ninjafix.intercept.uv_environment import command_of_process, environment_of_process
 from ninjafix.intercept.variables import absent_gpus, described, jobs_for
 from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import NinjafixError, describe
@@ -72,7 +72,9 @@ def preparation(
         reply.first += supplied_in(Path(os.environ[EVENTS], SUPPLIED))
     try:
         if project.uses_torch or os.environ.get(FORCE_BUILD):
-            machine = _with_torch(settings, project, python, bool(isolated), reply)
+            machine = _with_torch(
+                settings, project, python, bool(isolated), command_of_process(parent), reply
+            )
             if not reply.refusal:
                 _prepare(settings, project, machine, arguments, reply)
     except (NinjafixError, OSError) as error:
@@ -83,7 +85,12 @@ def preparation(
 
 
 def _with_torch(
-    settings: WrapperSettings, project: Project, python: str, was_isolated: bool, reply: Reply
+    settings: WrapperSettings,
+    project: Project,
+    python: str,
+    was_isolated: bool,
+    caller: list[str],
+    reply: Reply,
 ) -> Machine:
     """Return the machine with the Python that will get the package, and let the build see that."""
     machine = Machine(python, settings.policy)
@@ -91,15 +98,14 @@ def _with_torch(
         reply.first += supply_for(settings, project, machine, was_isolated)
         return machine
     target = Machine(reply.target, settings.policy)
-    if target.torch:
-        (reply.first if machine.torch else reply.last).extend(target.python.paths)
-        send_message(f"{project.name}: its isolated build is given your torch")
-        return target
-    # Only a plain uv command is run again, and that sets the variable.
-    if project.name not in os.environ.get(LEFT_OUT, project.name).splitlines():
+    uv = running_command()
+    if uv and project.builds_with_torch and uv.must_wait(project.name, target.python, caller):
         wanted = (project.name, torch_to_add(project, settings.options))
         send_event("needs-torch", pickle.dumps(wanted))
         reply.refusal = f"ninjafix: {project.name} must wait until torch is installed."
+    elif target.torch:
+        (reply.first if machine.torch else reply.last).extend(target.python.paths)
+        send_message(f"{project.name}: its isolated build is given your torch")
     return target
 
 

@@ -86,13 +86,12 @@ class Session:
     def _tell_of_gpus(self, chooser: VariableChooser) -> None:
         machine = self.machine
         names = ", ".join(map(str, self.policy.gpus))
-        has_cuda = machine.torch and machine.torch.cuda
         if chooser.pretended:
             self.variables["NINJAFIX_PREBUILD"] = json.dumps([*map(described, chooser.pretended)])
             self.messages.append(f"the command is told that it has {names}")
         elif self.install == PACKAGE and absent_gpus(machine, self.policy):
             self.messages.append(f"setup.py is told that it has {names}")
-        if self.options.watches and has_cuda and not machine.driver.visible_gpus:
+        if self.options.watches and not machine.driver.visible_gpus:
             self.variables["NINJAFIX_NO_GPU"] = "1"
 
     def _write_wrappers(self, chooser: VariableChooser) -> None:

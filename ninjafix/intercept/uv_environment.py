@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Mapping, Sequence
 
-from ninjafix.intercept.command_steps import operands, option_value, tool_of
+from ninjafix.intercept.command_steps import operands, option_value, steps, tool_of
 from ninjafix.system.files import read_or_empty
 
 
@@ -41,13 +41,23 @@ def environment_of(
     return next((str(each) for each in nearby if (each / "pyvenv.cfg").is_file()), None)
 
 
+def command_of_process(pid: str) -> list[str]:
+    """Return the command of a uv that is running, where the system shows it."""
+    command = _words(f"/proc/{pid}/cmdline")
+    return command if command and tool_of(command[0]) == "uv" else []
+
+
 def environment_of_process(pid: str) -> str | None:
-    """Return the same for a uv that is running, where the system shows its command."""
-    command, pairs = (_words(f"/proc/{pid}/{name}") for name in ("cmdline", "environ"))
-    if not (command and tool_of(command[0]) == "uv"):
-        return None
-    variables = dict(pair.split("=", 1) for pair in pairs if "=" in pair)
-    return environment_of(command, variables, Path(os.path.realpath(f"/proc/{pid}/cwd")))
+    command = command_of_process(pid)
+    variables = dict(pair.split("=", 1) for pair in _words(f"/proc/{pid}/environ") if "=" in pair)
+    folder = Path(os.path.realpath(f"/proc/{pid}/cwd"))
+    return environment_of(command, variables, folder) if command else None
+
+
+def environments_of(command: Sequence[str]) -> set[str]:
+    """Return those of each uv in the user's command that exist by now."""
+    calls = [words for words in (command, *steps(command)) if tool_of(words[0]) == "uv"]
+    return set(filter(None, (environment_of(words, os.environ, Path.cwd()) for words in calls)))
 
 
 def _words(file: str) -> list[str]:

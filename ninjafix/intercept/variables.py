@@ -40,6 +40,8 @@ class VariableChooser:
         self.install = options.install
         # The GPUs that the whole command is told of.
         self.pretended = absent_gpus(machine, policy) if options.prebuild else ()
+        if options.prebuild and not machine.torch:  # the command may start another Python
+            self.pretended = policy.gpus
         self.torch = machine.torch
         self.exact = exact or any(
             recipe.jit and recipe.exact_toolkit and recipe.is_installed(machine.python.paths)

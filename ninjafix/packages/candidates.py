@@ -12,6 +12,7 @@ from ninjafix.model.versions import parse_version
 from ninjafix.packages import origin, same_code
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Index, Installer, Wanted
+from ninjafix.packages.locks import lock_for
 from ninjafix.packages.origin import Origin, origin_of
 from ninjafix.packages.recipes import STRANGER, recipe_named
 from ninjafix.packages.requirements import as_version, public_version, requirements_on
@@ -126,6 +127,8 @@ class Candidates:
 
     def _indexes(self) -> list[Index]:
         url = origin.torch_index(self.torch) if origin.is_on_torch_index(self.package) else ""
+        lock = lock_for(self.package.name, self.python.prefix)
+        url = url or (lock.url if lock else "")
         if not url:
             return self.installer.indexes()
         own = self.installer.index_at(url)

@@ -113,6 +113,9 @@ class InstallRequest:
     def _lines_for(self, name: str) -> list[str]:
         return [line for line in self.requirements + self.constraints if _named_by(line) == name]
 
+    def names(self, name: str) -> bool:
+        return name in map(_named_by, self.requirements)
+
     def hashes_of(self, name: str) -> Argv:
         return tuple(re.findall(r"--hash[= ]+(\S+)", " ".join(self._lines_for(name))))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.system.files import read_text
@@ -18,6 +18,7 @@ class Lock(NamedTuple):
     tool: str
     file: Path
     versions: list[str]  # of one package; there may be one for each platform
+    url: str  # of the index that it came from, unless that is PyPI
 
 
 def lock_for(name: str, prefix: str) -> Lock | None:
@@ -34,9 +35,21 @@ def lock_for(name: str, prefix: str) -> Lock | None:
     for folder in (environment.parent, *named):
         for tool in _TOOLS:
             file = folder / f"{tool}.lock"
-            with contextlib.suppress(ValueError, KeyError, TypeError):
-                packages = parse_toml(read_text(file, _MAX_BYTES))["package"]
-                same = [p for p in packages if canonical_name(p["name"]) == canonical_name(name)]
-                if same:
-                    return Lock(tool, file, [str(each["version"]) for each in same])
+            same = [each for each in packages_in(file) if each["name"] == canonical_name(name)]
+            if same:
+                return Lock(tool, file, [each["version"] for each in same], _index_of(same[0]))
     return None
+
+
+def packages_in(file: Path) -> list[dict[str, Any]]:
+    """Return a lock's entries, or none if it is missing or damaged."""
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        packages = parse_toml(read_text(file, _MAX_BYTES))["package"]
+        return [{"version": "", **each, "name": canonical_name(each["name"])} for each in packages]
+    return []
+
+
+def _index_of(package: dict[str, Any]) -> str:
+    source = package.get("source", {})
+    url = source.get("url", "") if source.get("type") == "legacy" else source.get("registry", "")
+    return str(url) if "://" in url and "//pypi.org/" not in url else ""

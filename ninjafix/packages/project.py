@@ -94,6 +94,11 @@ class Project:
         return "torch" in {*self.imported_modules(), *declared}
 
     @property
+    def builds_with_torch(self) -> bool:
+        """Whether it would build less without torch. Some import that only to look for it."""
+        return self.needs_torch or bool(_BUILDS_WITH_TORCH.search(self.setup)) or self.builds_cuda
+
+    @property
     def torch_requirements(self) -> list[str]:
         """What it requires of torch once it is installed, as far as its files state that."""
         lines = re.findall(r"(?m)^Requires-Dist: (.*)", read_text(self.folder / "PKG-INFO"))

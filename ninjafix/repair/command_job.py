@@ -56,7 +56,11 @@ class CommandJob:
         host = self.host()
         found = explain(errors_of(text), host)[:1]
         # uv resolves the build requirements first, which needs the network and our torch version.
-        if "Failed to resolve requirements from" in text and host.work.isolation_flag and host.torch:
+        if (
+            "Failed to resolve requirements from" in text
+            and host.work.isolation_flag
+            and host.torch
+        ):
             cure = torch_missing.remedy(host, Facts())
             found = [Finding(torch_missing.CODE, "The isolated build failed.", cure)]
         pin = self.command.broken_pin(text)

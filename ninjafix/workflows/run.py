@@ -15,8 +15,10 @@ from ninjafix.intercept.reporting import Events, Progress, collect, take_message
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.intercept.supply import supply
-from ninjafix.intercept.torch_first import LEFT_OUT, allows_first_pass, first_pass
+from ninjafix.intercept.torch_first import uv_command
 from ninjafix.intercept.torch_pin import hold_for_uv
+from ninjafix.intercept.uv_environment import environments_of
+from ninjafix.machine.python import find_python
 from ninjafix.model.host import Argv, Host
 from ninjafix.repair.request import PackageReport, Report
 from ninjafix.system.platform import WINDOWS
@@ -56,10 +58,16 @@ class UserCommand:
         self.events = collect(folder)
         self.packages: list[PackageReport] = []
         self.has_helped = False  # it has set something, or taken a step, and said so
-        self._left_out: dict[str, list[str]] = {}
+        self._uv = uv_command(command)
         self._wants_first_pass = False
         Path(folder, STARTED).touch()
         self._start_session()
+        self._note_uvs_environments(are_new=False)
+
+    def _note_uvs_environments(self, are_new: bool) -> None:
+        """The hook is not in uv, and sees nothing of an install from uv's cache."""
+        for environment in environments_of(self.command):
+            note_install(self.folder, find_python(environment), is_new=are_new)
 
     def _start_session(self) -> None:
         self.session = session = self.new_session()
@@ -83,13 +91,15 @@ class UserCommand:
             return errors
         if self.status == 0:
             self.events = self.events._replace(reports=_those_that_count(self.events))
+            self._note_uvs_environments(are_new=True)
             for before in noted_installs(self.folder):
                 install = Install(self.session, self.command, self.folder, before)
                 self.packages += install.prove(self.events, self.display.message)
         return None
 
     def _install_torch_first(self) -> str:
-        errors = self._launch(*first_pass(self.command, self._left_out, Path(self.folder)))
+        assert self._uv
+        errors = self._launch(*self._uv.first_pass(Path(self.folder)))
         if self.status == 0:
             self._wants_first_pass = False
             self._start_session()  # the environment may be new, and its torch is
@@ -98,8 +108,8 @@ class UserCommand:
     def _launch(self, argv: Sequence[str], more: dict[str, str]) -> str:
         """Return the end of an install's stderr. Any other program keeps its terminal to itself."""
         variables = {**self.session.environment, EVENTS: self.folder, **more}
-        if allows_first_pass(self.command):
-            variables[LEFT_OUT] = "\n".join(self._left_out)
+        if self._uv:
+            variables.update(self._uv.as_variables())
         reads_errors = self.session.install == PACKAGE and sys.stdout and sys.stderr
         before_output = (lambda: self.display.progress(None)) if reads_errors else None
         self.status, errors = launch(argv, variables, self._show_events, before_output)
@@ -111,10 +121,12 @@ class UserCommand:
         return decode(bytes(errors))
 
     def put_torch_first(self) -> list[str]:
-        self._left_out.update(self.events.need_torch)
-        self._wants_first_pass = self._wants_first_pass or bool(self.events.need_torch)
-        self.has_helped = self.has_helped or self._wants_first_pass
-        return list(self.events.need_torch)
+        waiting = self.events.need_torch
+        if self._uv and waiting:
+            self._uv.left_out.update(waiting)
+            self._wants_first_pass = True
+            self.has_helped = True
+        return list(waiting)
 
     def supply(self, requirement: str) -> None:
         self.has_helped = True

@@ -55,6 +55,13 @@ def test_an_old_project_with_find_cuda(ninjafix, old_project, commands):
 
 
 @pytest.mark.slow
+def test_objects_for_another_gpu_are_no_success(ninjafix, old_project):
+    ninjafix("run", "--gpu", "H100", "--", "sh", "build.sh")
+    (old_project / "b/libk.so").unlink()
+    assert "arch-cannot-run" in ninjafix(*RUN, "make", "-C", "b", status=1).err
+
+
+@pytest.mark.slow
 def test_a_host_compiler_is_repaired_in_a_later_run(ninjafix, old_project):
     (old_project / "a.cpp").write_text(f"#include <cuda_runtime.h>\n{PLAIN}")
     flags = fakes.torch(old_project / "env", "2.1.0")

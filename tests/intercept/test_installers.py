@@ -100,6 +100,8 @@ def test_old_and_new_pip(ninjafix, env, tmp_path, monkeypatch, version):
             [*env.pip, "-q", "--no-deps", "-t", tmp_path / "pip", f"pip=={version}"], check=True
         )
     python = tools.tool("python-3.8") / "bin/python" if version < "20" else env.python
+    (tmp_path / "pip/torch").mkdir()
+    (tmp_path / "pip/torch/version.py").write_text("__version__ = '2.4.0'\ncuda = None\n")
     (tmp_path / "ops").mkdir()
     (tmp_path / "ops/pyproject.toml").write_text(DECLARES_TORCH)
     (tmp_path / "ops/setup.py").write_text("from setuptools import setup; setup(name='ops')")

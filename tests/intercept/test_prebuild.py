@@ -25,7 +25,7 @@ def test_it_is_named_without_the_flag_and_built_with_it(
     monkeypatch.setenv("CUDA_HOME", str(cuda_home))
     (tmp_path / "k.cu").write_text(KERNEL)
     train = extensions.program(tmp_path, ONLY_WITH_A_GPU)
-    said = ninjafix("run", "--gpu", "A100", "--", "python", "-c", "import train", cwd=tmp_path).err
+    said = ninjafix("run", "--gpu", "A100", "--", "python", train).err
     line = train.read_text().splitlines().index("if torch.cuda.is_available():") + 1
     assert f"{train}:{line} builds GPU code only where it sees a GPU" in said
     result = ninjafix("run", "--prebuild", "--gpu", "A100", "--", "python", train)

@@ -263,3 +263,56 @@ def test_a_conda_environment_file(ninjafix, work):
     ).err
     assert torches(work / "env") == {TORCH}
     assert PROVED in said
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "uv pip sync r.txt",
+        f"uv add ops torch=={TORCH}",
+        "uv run python -c __import__('os').mkdir('once')",
+    ],
+)
+def test_other_commands_of_uv(ninjafix, work, index, monkeypatch, command):
+    write_project(work, index, *(["ops", "vision"] if "run" in command else []))
+    subprocess.run(["uv", "venv", "-q"], check=True)
+    monkeypatch.delenv("UV_PYTHON")
+    (work / "r.txt").write_text(f"ops\ntorch=={TORCH}")
+    assert PROVED in ninjafix("run", "--", *command.split()).err
+    assert torches(work / ".venv") == {TORCH}
+
+
+@pytest.mark.parametrize("installer", ["python -m pip", "uv pip"])
+def test_a_command_that_changes_torch_builds_against_the_new_one(
+    ninjafix, work, monkeypatch, installer
+):
+    env = empty_environment(work, monkeypatch)
+    subprocess.run([*env.pip, "-q", "vision"], check=True)
+    ninjafix("run", "--", *installer.split(), "install", "ops", f"torch=={NEWER}")
+    assert torches(env.prefix) == {NEWER}
+
+
+def test_a_command_that_reads_a_pipe_is_not_repeated(ninjafix, work, monkeypatch):
+    env = empty_environment(work, monkeypatch)
+    ninjafix(
+        "run", "--", "uv", "pip", "install", "--exact", "-r", "-", input="torch\nops", status=1
+    )
+    assert env.output("import pip") == ""
+
+
+def test_what_uv_takes_from_its_cache_for_a_new_environment_is_proved(ninjafix, work, index):
+    write_project(work, index, "ops", "vision")
+    ninjafix("run", "--", "uv", "sync")
+    shutil.rmtree(work / ".venv")
+    assert "checked 2 packages" in ninjafix("run", "--", "uv", "sync").err
+
+
+def test_fix_looks_on_the_index_that_the_lock_names(ninjafix, work, index, monkeypatch):
+    write_project(work, index, "ops", "vision")
+    monkeypatch.setenv("STALE", "1")
+    ninjafix("run", "--", "uv", "sync", status=1)
+    monkeypatch.delenv("STALE")
+    for name in ("UV_DEFAULT_INDEX", "PIP_INDEX_URL"):
+        monkeypatch.setenv(name, f"{index}/empty")
+    said = ninjafix("fix", "--download", "--dry-run").out
+    assert index.partition("//")[2] in said and "No index shows" not in said

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 
 def in_program(torch: "Any") -> None:
+    if not getattr(getattr(torch, "version", None), "cuda", None):
+        return
     if "NINJAFIX_PREBUILD" in os.environ:
         import json
 
@@ -24,7 +26,7 @@ def _list_modules(torch_dir: str) -> None:
     folder = os.environ.get("NINJAFIX_EVENTS", "")
     # Not getattr: that would make a lazy module import itself.
     modules = (each for each in list(sys.modules.values()) if type(each) is type(sys))
-    files = filter(None, (vars(each).get("__file__") for each in modules))
+    files = filter(None, [*sys.argv[:1], *(vars(each).get("__file__") for each in modules)])
     own = [os.path.abspath(file) for file in files if not file.startswith(torch_dir)]
     if os.access(folder, os.W_OK):
         with open(os.path.join(folder, "%d.modules" % os.getpid()), "wb") as event:

@@ -33,7 +33,7 @@ def watch_builds(module: "Any") -> None:
         project = getattr(self.req, "unpacked_source_directory", None) or self.req.source_dir
         is_isolated = isolation not in (False, "off")
         answer = ask("project", project, sys.executable, "isolated" if is_isolated else "")
-        if answer["lacks_torch"] and _may_restart:
+        if answer["wants_torch"] and _may_restart:
             raise _NeedsTorch(_identity(self.req), answer["name"], answer["torch"])
         if answer["end_isolation"]:
             isolation = "off" if isinstance(isolation, str) else False
@@ -64,12 +64,18 @@ def watch_install(module: "Any") -> None:
         os.environ.update(answer["variables"])
         if answer["pin"]:
             options.constraints.append(answer["file"])
-        _may_restart = _can_run_twice(options)
+        # With no pin, torch is not installed yet, or the command may change it.
+        _may_restart = _can_run_twice(options) and not answer["pin"]
         try:
             return run(self, options, args)
         except _NeedsTorch as needs:
             pip = os.path.dirname(os.path.dirname(os.path.dirname(module.__file__)))
-            return _torch_first([sys.executable, pip, "install", *words], options, *needs.args)
+            identity, name, torch = needs.args
+            # pip's old resolver refuses a second requirement of one name.
+            is_old = not any(each.endswith("resolvelib.resolver") for each in sys.modules)
+            is_complete = options.ignore_dependencies or options.require_hashes
+            added = [] if is_complete or (is_old and answer["names_torch"]) else torch
+            return _torch_first([sys.executable, pip, "install", *words], identity, name, added)
         except Exception as error:
             causes = getattr(error.__cause__, "causes", ())
             if answer["pin"] and "torch" in [cause.requirement.name for cause in causes]:
@@ -91,7 +97,7 @@ def _can_run_twice(options: "Any") -> bool:
     return are_files and not (is_elsewhere or is_dry or _LAST_PASS in os.environ)
 
 
-def _torch_first(command: "Any", options: "Any", identity: str, name: str, torch: "Any") -> int:
+def _torch_first(command: "Any", identity: str, name: str, added: "Any") -> int:
     """Install all the rest, so that pip itself chooses torch, and then run the whole command."""
     import subprocess
 
@@ -99,8 +105,6 @@ def _torch_first(command: "Any", options: "Any", identity: str, name: str, torch
     status = 0
     if identity not in left_out:  # an old pip cannot leave a dependency out
         ask("torch-first", name)
-        is_complete = options.ignore_dependencies or options.require_hashes
-        added = [] if is_complete else torch
         env = dict(_AT_START, **{_LEFT_OUT: "\n".join([*left_out, identity])})
         status = subprocess.call([*command, *added], env=env)
     if status or left_out:
