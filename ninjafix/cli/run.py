@@ -59,7 +59,7 @@ def run(
         raise click.UsageError("--prebuild needs --gpu, such as --gpu A100.")
     run_options = options_for(command, install, download, prebuild)
     # For a package, the hook downloads, once it knows what the project needs.
-    is_needed = run_options.install == MAKE or (download and not install_kind(command))
+    is_needed = install_kind(command) == MAKE or (download and not install_kind(command))
     fetch = WHOLE_TOOLCHAIN if is_needed else ()
 
     def new_session() -> Session:

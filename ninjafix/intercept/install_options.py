@@ -24,7 +24,7 @@ def options_for(
 ) -> RunOptions:
     program = inner_command(command)[0]
     return RunOptions(
-        install=install_kind(command) or (PACKAGE if install else None),
+        install=PACKAGE if install else install_kind(command),
         download=download,
         builds_wheel=any(map(builds_wheel, steps(command))),
         index_options=install_request(command).index_options,

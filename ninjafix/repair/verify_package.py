@@ -34,10 +34,12 @@ def verify_package(
         return proved
     # Its import may load these later, or swallow their errors.
     unproved = [str(path) for path in binaries if result.unverified or not modules[path]]
+    has_loaded = False
     if unproved:
         loaded = _run(context, Task(libraries=_providers_first(context, unproved)), variables)
         if loaded.load_error and not _may_need_its_package(context, loaded.load_error):
             return loaded
+        has_loaded = not (loaded.load_error or loaded.unverified)
     gpu_code = context.loadable or context.package.binaries
     if not context.cuda_versions:
         prove_gpu_code(gpu_code, context.gpus, context.machine, context.remedy(), proved)
@@ -45,6 +47,8 @@ def verify_package(
         proved.unverified.append("GPU code (its CUDA sources gave no kernels)")
     if names and not result.unverified:
         proved.verified.append(f"imports with {context.torch}")
+    elif has_loaded and not names:
+        proved.verified.append(f"loads after {context.torch}")
     return proved
 
 

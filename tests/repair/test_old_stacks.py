@@ -61,7 +61,7 @@ def test_run_rescues_an_install(ninjafix, old_python, tmp_path, monkeypatch, bui
     ]
     assert subprocess.run(pip, capture_output=True).returncode
     said = ninjafix("run", "--gpu", "8.6", "--", *pip).err
-    assert "imports with torch 1.13.1" in said
+    assert "loads after torch 1.13.1" in said
     assert "library-missing" not in said
     (binary,) = site.rglob("*.so")
     code = f"import torch, ctypes; print(ctypes.CDLL({str(binary)!r}).answer())"
