@@ -68,7 +68,7 @@ def _headers(context: BuildContext) -> Findings:
     ]
     if not policy.light_headers:
         # A healthy build at import stays as it is, and so does an object that is finished.
-        is_changed = context.machine.installing or policy.edits or policy.fast
+        is_changed = context.machine.installing or policy.edits
         finished = tuple(
             source for output, source in light if _is_finished(context, output, source)
         )

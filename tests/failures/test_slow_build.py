@@ -38,10 +38,6 @@ REPORTS = {
         Case(cxx(TORCH), files=TENSORS, applied=Policy(std=17)),
         edits(light_headers=True),
     ),
-    "with --fast": (
-        Case(cxx(TORCH), files=TENSORS, options=FAST),
-        edits(light_headers=True),
-    ),
     "an error with the light header": (
         Case(
             cxx(TORCH), files=TENSORS, options=FAST, applied=LIGHT, errors={"a.cpp.o": "error: x"}
@@ -60,8 +56,10 @@ SILENT = {
     "an object that is finished": Case(
         cxx(TORCH), files={**TENSORS, "a.cpp.o": ""}, applied=Policy(lib_dirs=("/lib",))
     ),
-    "--no-compat": Case(cxx(TORCH), files=TENSORS, options=Policy(fast=True, no_compat=True)),
-    "a header that is forced in": Case(cxx(f"{TORCH} -include a.h"), files=TENSORS, options=FAST),
+    "--no-compat": Case(cxx(TORCH), files=TENSORS, options=Policy(std=17, no_compat=True)),
+    "a header that is forced in": Case(
+        cxx(f"{TORCH} -include a.h"), files=TENSORS, options=Policy(std=17)
+    ),
     "an error in another file": Case(
         cxx(TORCH), files=TENSORS, options=FAST, applied=LIGHT, errors={"b.cpp.o": "error: x"}
     ),
@@ -112,7 +110,7 @@ def test_the_light_header_gives_way_on_an_error(ninjafix, tmp_path, body, answer
         (tmp_path / "include" / name).write_text(text)
     sources = {"a.cpp": f"{INCLUDE}#define PASTED(a, b) a##b\n{PLAIN.replace('42', body)}"}
     project = Project(tmp_path, sources, cflags=f"-I{tmp_path}/include")
-    ninjafix("fix", "--fast", project)
+    ninjafix("fix", "--std", "20", project)
     assert project.load() == answer
     assert ("torch/more.h" in project.ninja("-t", "deps").stdout) == (answer == 2)
 
@@ -129,7 +127,7 @@ def test_bindings_with_the_light_header_convert_as_before(ninjafix, tmp_path):
         "x = torch.ones(1, requires_grad=True); pytest.raises(ValueError, f, [x], None);"
         "y = f([x, x], torch.double); y.sum().backward(); print(y.dtype, x.grad)"
     )
-    result = ninjafix("run", "-v", "--fast", "--", "python", "-c", code, cwd=tmp_path)
+    result = ninjafix("run", "-v", "--install", "--", "python", "-c", code, cwd=tmp_path)
     assert result.out == "torch.float64 tensor([2.])\n"
     assert "compat/light_" in result.err
 
