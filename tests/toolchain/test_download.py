@@ -234,7 +234,8 @@ def test_a_bad_mirror_a_bad_checksum_and_a_full_disk(ninjafix, own_home, tmp_pat
 def test_an_old_python_uses_the_users_conda(tmp_path, own_home, monkeypatch):
     old = tools.tool("python-3.8") / "bin/python"
     subprocess.run(
-        [old, "-m", "pip", "install", "-q", "-t", tmp_path / "site", "click", "PyYAML"], check=True
+        [old, "-m", "pip", "install", "-q", "-t", tmp_path / "site", "click", "PyYAML", "tomli"],
+        check=True,
     )
     monkeypatch.setenv("PYTHONPATH", f"{tools.REPOSITORY}:{tmp_path / 'site'}")
     subprocess.run(
