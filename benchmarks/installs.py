@@ -115,7 +115,9 @@ def _toolkit(root: Path) -> Path:
     return home
 
 
-def _against_an_expert(root: Path, requirement: str, targets: str, limit: float) -> str:
+def _against_an_expert(
+    root: Path, requirement: str, targets: str, limit: float, *options: str
+) -> str:
     """The expert sets the toolkit, target and standard, and turns isolation and prebuilts off."""
     source = _source_of(root, requirement)
     setup = source / "setup.py"
@@ -128,9 +130,9 @@ def _against_an_expert(root: Path, requirement: str, targets: str, limit: float)
     )
     install = [*PIP, "--no-build-isolation", "--upgrade", "-t", "site", str(source)]
     clean = functools.partial(shutil.rmtree, source / "build", ignore_errors=True)
-    ours = Job([*NINJAFIX, "run", "--fast", "--gpu", "8.0", "--", *install], clean)
+    ours = Job([*NINJAFIX, "run", *options, "--gpu", "8.0", "--", *install], clean)
     return row(
-        f"`run --fast`, {requirement}, {targets}",
+        f"`{' '.join(['run', *options])}`, {requirement}, {targets}",
         "an expert's `pip install`",
         limit,
         ours,
@@ -141,11 +143,11 @@ def _against_an_expert(root: Path, requirement: str, targets: str, limit: float)
 
 def one_target(root: Path) -> Iterator[str]:
     for requirement in ("torchsort==0.1.10", "spatial-correlation-sampler==0.5.0"):
-        yield _against_an_expert(root, requirement, "one target", 0.77)
+        yield _against_an_expert(root, requirement, "one target", 0.43)
 
 
 def many_targets(root: Path) -> Iterator[str]:
-    yield _against_an_expert(root, "causal-conv1d==1.6.0", "its own targets", 0.33)
+    yield _against_an_expert(root, "causal-conv1d==1.6.0", "its own targets", 0.17, "--fast")
 
 
 def rescue(root: Path) -> Iterator[str]:

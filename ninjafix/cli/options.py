@@ -26,7 +26,7 @@ packages = click.option(
     "--package", "packages", metavar="NAME", multiple=True, help="Only this installed package."
 )
 download = click.option("--download", is_flag=True, help="Allow downloading what a repair needs.")
-fast = click.option("--fast", is_flag=True, help="Build only what this machine needs.")
+fast = click.option("--fast", is_flag=True, help="Leave out the code for other GPUs.")
 dry_run = click.option("-n", "--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 install = click.option(
     "--install", is_flag=True, help="Set everything and intercept compilers, as for pip or make."
