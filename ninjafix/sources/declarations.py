@@ -103,7 +103,9 @@ def _declarations(code: str) -> Iterator[Declaration]:
             if text.strip() and not opened:
                 yield from _declared(text, end, " ".join(filter(None, scopes)))
         if end == "{":
-            scopes.append(" ".join(WORD.findall(opened[1] or "")) if opened else None)
+            is_named = opened and not re.search(r"\binline\s+namespace", text)
+            name = " ".join(WORD.findall(opened[1] or "")) if opened and is_named else ""
+            scopes.append(name if opened else None)
         elif end == "}" and scopes:
             scopes.pop()
 

@@ -30,6 +30,7 @@ DECLARED = {
     "constexpr int MAX_SIZE = 1;": ("MAX_SIZE", ""),
     "namespace a { using Alias = b::Other; }": ("Alias", "a"),
     "namespace std { template <> struct hash<a::S> {}; }": ("hash", "std"),
+    "namespace a { inline namespace v1 { int h(); } }": ("h", "a"),
     "X operator+(X, X);": ("operator", ""),
     'extern "C" { int c(); }': ("c", ""),
     "class Forward; void S::member() { int local; } namespace torch { using at::Tensor; }": None,

@@ -10,6 +10,7 @@ import os
 import re
 import subprocess
 import threading
+import traceback
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +44,12 @@ def _are_independent(extensions: "Any") -> bool:
         if is_outside or type(each).__name__ == "Library" or of_another.search(str(linked)):
             return False
     return True
+
+
+def _is_importing() -> bool:
+    """Another thread could then wait for the same module, and never give its turn back."""
+    frames = traceback.walk_stack(None)
+    return any("importlib._bootstrap" in frame.f_code.co_filename for frame, _ in frames)
 
 
 class _Build:
@@ -136,7 +143,7 @@ class _Build:
 
     def _letting_others_run(self, wait: "Any") -> "Any":
         def patched(*args: "Any", **more: "Any") -> "Any":
-            if not getattr(self.own, "has_turn", False):
+            if not getattr(self.own, "has_turn", False) or _is_importing():
                 return wait(*args, **more)
             with self._out_of_turn():
                 return wait(*args, **more)
