@@ -108,6 +108,7 @@ def test_a_build(code, ninjafix, explained, tmp_path, cuda_project, cuda_home):
 
 
 @pytest.mark.parametrize("code", IN_PACKAGES)
+@pytest.mark.slow
 def test_a_package(code, ninjafix, explained, env, binaries, tmp_path):
     old_runtime = tmp_path / "libcudart.so.9"
     environments.compiled(old_runtime, "-Wl,-soname,libcudart.so.9")

@@ -100,6 +100,7 @@ def test_an_interrupt_leaves_no_compiler_no_lock_and_the_binary(owned, stuck, nu
     assert owned.binary.read_text() == "previous"
 
 
+@pytest.mark.slow
 def test_after_a_kill_the_next_command_clears_up(ninjafix, owned, stuck, tmp_path):
     stuck.kill()
     wait_for(lambda: not is_running(stuck.compiler))
@@ -138,6 +139,7 @@ def test_on_nfs_a_dead_lock_of_ours_from_this_host_needs_no_flag(tmp_path, monke
         assert lock.status().verdict == verdict
 
 
+@pytest.mark.slow
 def test_several_of_us_at_once(ninjafix, owned):
     processes = [start("fix", "--std", "17", owned) for _ in range(4)]
     assert [process.communicate() and process.returncode for process in processes] == [0] * 4

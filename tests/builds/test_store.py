@@ -56,6 +56,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("kind", DAMAGE)
+@pytest.mark.slow
 def test_a_damaged_or_newer_folder_is_named_and_left_alone(ninjafix, broken, kind):
     ninjafix("rewrite", "--std", "17", broken)
     DAMAGE[kind](broken)

@@ -57,6 +57,7 @@ def test_the_headers_that_cuda_13_moved(fixed, cuda_project, cuda_home):
 
 
 @pytest.mark.parametrize("guard", ["{}", "#if 1\n{}\n#endif"])
+@pytest.mark.slow
 def test_a_header_that_pip_has_is_foreseen_or_learnt_from_the_error(fixed, cuda_project, guard):
     sources = {"k.cu": guard.format("#include <cusparse.h>") + KERNEL}
     assert "header-missing" in fixed(cuda_project(tools.tool("cuda-13.2"), sources=sources))

@@ -129,6 +129,7 @@ def test_is_silent(expect, case):
     ("program", "level"),
     [(tools.gcc_11, "-O2"), (lambda: "g++", "-O3"), (tools.gcc_15, "-O2"), (tools.gcc_15, "")],
 )
+@pytest.mark.slow
 def test_a_function_without_its_return_comes_back(ninjafix, tmp_path, program, level):
     project = Project(tmp_path, {"a.cpp": NO_RETURN}, cxx=program(), cflags=level)
     assert project.load() != 42

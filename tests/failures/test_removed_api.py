@@ -130,6 +130,7 @@ RIVALS = {
 
 
 @pytest.mark.parametrize("own", RIVALS.values(), ids=list(RIVALS))
+@pytest.mark.slow
 def test_a_lerp_that_the_standards_would_silently_replace(ninjafix, tmp_path, own):
     source = f'{own}\nextern "C" int answer() {{ return lerp(40.f, 1.f, 1.f); }}'
     needs_20 = "#error C++20 or later compatible compiler is required to use PyTorch."

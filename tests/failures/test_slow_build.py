@@ -110,7 +110,7 @@ def test_the_light_header_gives_way_on_an_error(ninjafix, tmp_path, body, answer
         (tmp_path / "include" / name).write_text(text)
     sources = {"a.cpp": f"{INCLUDE}#define PASTED(a, b) a##b\n{PLAIN.replace('42', body)}"}
     project = Project(tmp_path, sources, cflags=f"-I{tmp_path}/include")
-    ninjafix("fix", "--std", "20", project)
+    assert "python-headers-missing" in ninjafix("fix", project).out
     assert project.load() == answer
     assert ("torch/more.h" in project.ninja("-t", "deps").stdout) == (answer == 2)
 
@@ -141,6 +141,7 @@ def test_bindings_with_the_light_header_convert_as_before(ninjafix, tmp_path):
         ("-O2 -g -DNDEBUG -fPIC", {}, False),
     ],
 )
+@pytest.mark.slow
 def test_an_install_drops_only_pythons_debug_flag(ninjafix, tmp_path, flags, variables, is_dropped):
     (tmp_path / "a.cpp").write_text(PLAIN)
     command = f"g++ {flags} -Ipybind11 -c a.cpp".split()

@@ -57,16 +57,19 @@ def test_one_source_with_other_macros_in_each_extension(build, tmp_path, jobs):
     assert answers(tmp_path) == [1, 2]
 
 
+@pytest.mark.slow
 def test_an_extension_that_needs_another_waits_for_it(build, tmp_path):
     needs = 'module("libone", "1"), module("two", "2", extra_link_args=["-Lbuild"])'
     assert build(needs, 4) == 2
     assert answers(tmp_path) == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_build_step_of_the_projects_own_stays_serial(build):
     assert build(TWO, 4, OWN_STEP) == 1
 
 
+@pytest.mark.slow
 def test_an_error_fails_the_build_unless_its_extension_is_optional(build, tmp_path):
     build('module("one", "1"), module("three", "3")', 4, status=1)
     build('module("one", "1"), module("three", "3", optional=True)', 4)

@@ -69,6 +69,7 @@ def optional_gpu(tmp_path, monkeypatch, cuda_home):
     ],
     ids=range(9),
 )
+@pytest.mark.slow
 def test_the_package_must_import(ninjafix, light, binaries, tmp_path, code, status, words):
     path = wheel(
         tmp_path / "index",

@@ -94,6 +94,7 @@ def test_a_single_call_is_tried_again_from_its_error(ninjafix, tmp_path):
 
 
 @pytest.mark.parametrize("installed", [True, False])
+@pytest.mark.slow
 def test_a_makefile_that_calls_nvcc_by_its_path(ninjafix, tmp_path, installed):
     root = tools.wheel_toolkit() if installed else "/usr/local/cuda-9.2"
     (tmp_path / "k.cu").write_text(KERNEL)
@@ -170,6 +171,7 @@ def test_a_cubin_for_two_gpus_is_built_for_the_lower_and_says_so(ninjafix, tmp_p
     assert "H100 (9.0) cannot run sm_80" in said
 
 
+@pytest.mark.slow
 def test_an_old_object_for_another_gpu_is_pointed_out(ninjafix, tmp_path):
     (tmp_path / "k.cu").write_text(KERNEL)
     (tmp_path / "Makefile").write_text(

@@ -112,6 +112,7 @@ def test_real_packages_that_cannot_work_here(ninjafix, light, tmp_path, monkeypa
     assert codes()["torchaudio"] == codes()["bitsandbytes"] == ["stale-binary"]
 
 
+@pytest.mark.slow
 def test_the_code_of_one_file_does_not_stand_for_another(ninjafix, env, tmp_path):
     nvcc = [tools.wheel_toolkit() / "bin/nvcc", "-Xcompiler=-fPIC", "-c"]
     sources = {"75": "__global__ void a() {}", "80": "__global__ void b() {}", "90": "int c;"}

@@ -71,6 +71,7 @@ def test_origin_in_an_rpath_is_the_binarys_folder(ninjafix, cuda_project, tmp_pa
 
 
 @pytest.mark.parametrize(("error", "is_doomed"), [(NEEDS_17, True), ("uint32_t n = 1;", False)])
+@pytest.mark.slow
 def test_a_compile_is_stopped_only_if_the_repair_repeats_it(ninjafix, tmp_path, error, is_doomed):
     """The slow file takes two seconds. A new standard changes its command, and an include does not."""
     log = tmp_path / "finished"
