@@ -234,7 +234,8 @@ def _sections(data: _File) -> dict[str, range]:
     if data[:6] != b"\x7fELF\x02\x01":
         raise ValueError("not ELF")
     table, size, count, names_index = data.unpack("<Q10xHHH", 40)
-    headers = [data.unpack("<II16xQQ", table + number * size) for number in range(count)]
+    listed = data[table : table + count * size]
+    headers = [struct.unpack_from("<II16xQQ", listed, number * size) for number in range(count)]
     if not headers:
         return {}
     _, _, start, length = headers[names_index]

@@ -18,7 +18,9 @@ from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Remedy
 from ninjafix.packages.distribution import Distribution, canonical_name, installed
 from ninjafix.packages.installer import working_installer
-from ninjafix.system.cache import clear_caches
+from ninjafix.system.cache import cached_on_disk, clear_caches
+
+_LARGE_RECORD = 2000  # bytes, or about twenty files
 
 
 class Environment:
@@ -50,7 +52,14 @@ class Environment:
         """Return the named ones; with no names, all that have or need a torch extension."""
         if names:
             return list(dict.fromkeys(map(self.require, names)))
-        return [each for each in self.packages if self.context(each).is_relevant]
+        return [each for each in self.packages if self._is_relevant(each)]
+
+    def _is_relevant(self, package: Distribution) -> bool:
+        """Most of an environment is not, and a large package takes long to show that."""
+        record = package.info / "RECORD"
+        if package.project or not record.exists() or record.stat().st_size < _LARGE_RECORD:
+            return self.context(package).is_relevant
+        return cached_on_disk("relevant", [record], lambda: self.context(package).is_relevant)
 
     def context(
         self, package: Distribution, remedy: Remedy | None = None, more: Sequence[Distribution] = ()
