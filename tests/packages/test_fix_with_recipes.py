@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from ninjafix.machine.python import Python
 from ninjafix.packages.build_record import FILE, BuildRecord, variables_to_replay
 from ninjafix.packages.candidates import Candidates
 from ninjafix.packages.distribution import Distribution
@@ -64,5 +65,6 @@ def test_the_user_and_the_record_win(installed, monkeypatch):
 def test_pypi_is_not_asked_for_a_strangers_name(installed):
     installer = SimpleNamespace(indexes=lambda: [Index("https://pypi.org/simple")])
     reasons = []
-    assert list(Candidates(installed, installer, None, "2.14.1", reasons.append).find()) == []
+    python = Python("python", "3.11.0", "/no/env", [], [])
+    assert list(Candidates(installed, installer, python, "2.14.1", reasons.append).find()) == []
     assert reasons == ["The apex on PyPI is someone else's project."]
