@@ -35,6 +35,7 @@ from ninjafix.model.targets import (
     format_capability,
     format_targets,
     names_gpu_target,
+    picked_by_driver,
 )
 from ninjafix.model.versions import format_version
 
@@ -157,8 +158,11 @@ def _targets_that_fail(context: PackageContext, path: Path, gpu: Gpu) -> tuple[T
     """Return those of a source file in the binary. Another file's code does not help it."""
     binary = read_binary(path)
     cuda = context.torch.cuda if context.torch else None
-    lacking = files_without_code(binary.fatbins if binary else (), gpu.capability, cuda, True)
-    return lacking[0] if lacking else ()
+    files = binary.fatbins if binary else ()
+    lacking = files_without_code(files, gpu.capability, cuda, True)
+    # Where another file has the same targets and this GPU's too, the author left it out of one.
+    usable = [set(each) for each in files if picked_by_driver(each, gpu.capability)]
+    return next((each for each in lacking if not any(map(set(each).issubset, usable))), ())
 
 
 def _check_amd(context: PackageContext, gpu: str) -> Findings:

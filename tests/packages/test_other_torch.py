@@ -119,6 +119,8 @@ def test_the_code_of_one_file_does_not_stand_for_another(ninjafix, env, tmp_path
         (tmp_path / f"{number}.cu").write_text(text)
         target = f"-gencode=arch=compute_{number},code=sm_{number}"
         subprocess.run([*nvcc, target, f"{number}.cu"], cwd=tmp_path, check=True)
+    both = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in (75, 80)]
+    subprocess.run([*nvcc, *both, "80.cu", "-o", "both.o"], cwd=tmp_path, check=True)
     runtime = tools.wheel_toolkit() / "lib/libcudart.so.13"
 
     def check(gpu, *numbers):
@@ -131,3 +133,4 @@ def test_the_code_of_one_file_does_not_stand_for_another(ninjafix, env, tmp_path
     assert check("A100", "80", "90") == []
     assert check("H100", "80", "90") == ["arch-cannot-run"]  # its sm_90 has no kernel
     assert check("A100", "75", "80") == ["arch-cannot-run"]
+    assert check("A100", "75", "both") == []  # as vllm has kernels for Turing alone
