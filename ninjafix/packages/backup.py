@@ -132,8 +132,11 @@ class Backup:
         if self.state == PARTIAL:
             self.discard()
             return ""
-        if self.since.was_reinstalled(self.name):
-            self._give_way()
+        # While it is pending, ninjafix writes no RECORD of the new version.
+        entered = self.folder.stat().st_ctime_ns
+        anew = self.since.installed_anew(entered) if self.state == PENDING else []
+        if anew or self.since.was_reinstalled(self.name):
+            self._give_way(anew)
             return f"Left {self.name} as you have since installed or removed it"
         if self.state == FINISHING and self.since.has_new_code():
             self._finish()
@@ -217,17 +220,17 @@ class Backup:
         make_dirs(self.kept.joinpath(*parts).parent)
         file_steps.duplicate(self.site / name, self.kept.joinpath(*parts))
 
-    def _give_way(self) -> None:
+    def _give_way(self, anew: list[Distribution]) -> None:
         """Leave the user's own install. Take away only the files of ours that lie around it."""
         if not self.journal.checkout:
-            self._remove_loose_files()
+            self._remove_loose_files(anew)
         self._prune_new_folders()
         self._settle()
 
-    def _remove_loose_files(self) -> None:
+    def _remove_loose_files(self, anew: list[Distribution]) -> None:
         installs = distributions_in(self.site)
         ours = {change.path for change in self.journal.changes if change.path.endswith("/RECORD")}
-        others = [d for d in installs if f"{d.info.name}/RECORD" not in ours]
+        others = anew + [d for d in installs if f"{d.info.name}/RECORD" not in ours]
         others += [d for owner in self.since.owners for d in self.since.other_installs(owner)]
         listed = {name for install in others for name in paths_of(install)}
         whole = [

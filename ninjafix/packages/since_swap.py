@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ninjafix.packages.distribution import Distribution, canonical_name, distributions_in
+from ninjafix.packages.distribution import Distribution, canonical_name, distributions_in, hash_of
 from ninjafix.packages.journal import Change, Journal, state_of
 
 
@@ -82,6 +82,19 @@ class SinceSwap:
         lists = [c for c in changes if c.owner == owner and c.path.endswith("/RECORD")]
         always_listed = any(each.old for each in lists) and any(each.new for each in lists)
         return bool(self.other_installs(owner) or (always_listed and not self.records(owner)))
+
+    def installed_anew(self, moment_ns: int) -> list[Distribution]:
+        """Return an install of the very files that the swap wrote, made by an installer since."""
+        lists = {c.path: c.new for c in self.journal.changes if c.old != c.new}
+        found = []
+        for install in self.records(self.name):
+            path = self.site / list_of(install)
+            is_ours = lists.get(list_of(install)) == state_of(path)
+            if is_ours and path.stat().st_ctime_ns > moment_ns:
+                hashes = install.record.items()
+                is_whole = all(hash_of(self.site / name) == each for name, each in hashes if each)
+                found += [install] if is_whole else []
+        return found
 
     def has_new_code(self) -> bool:
         """It may have been edited since, but not removed or put back."""

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tarfile
+from functools import partial
 
 import pytest
 
@@ -160,6 +161,25 @@ def test_what_the_user_does_after_a_kill_stays(ninjafix, stale, publish, tmp_pat
         if has_installed and version != "1.0":
             assert info.name[4:7] == version, (number, said.read_text())
     assert installs > 15
+
+
+@slow
+def test_an_install_after_a_killed_revert_stays(ninjafix, stale, publish, tmp_path):
+    """The user installs the very version that the revert was taking away."""
+    ninjafix(*FIX)
+    publish("3.0", files={"both.py": "VERSION = 3\n"})
+    stale.install("--link-mode=copy", "ops==3.0")
+    shutil.copytree(stale.site, tmp_path / "saved")
+    said = tmp_path / "said"
+    for number in range(4, 20, 3):
+        shutil.rmtree(stale.site)
+        shutil.copytree(tmp_path / "saved", stale.site)
+        kill = partial(inject, stale.site, number, "kill")
+        assert finish(start(["revert", "--all", "--force"], said, kill)) != NO_FAULT_LEFT
+        stale.install("--link-mode=copy", "--reinstall", "ops==3.0")
+        finish(start(["fix", "--yes"], said))
+        assert [path.name for path in stale.site.glob("ops-*")] == ["ops-3.0.dist-info"], number
+        assert stale.works()
 
 
 @slow
