@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from ninjafix.intercept.events import send_event
+from ninjafix.intercept.install_options import cache_variables
 from ninjafix.intercept.installs import note_install
 from ninjafix.intercept.preparation import preparation
 from ninjafix.intercept.reporting import reports_so_far, send_message
@@ -52,6 +53,8 @@ def _installing(folder: str, executable: str, *words: str) -> object:
     note_install(os.environ.get(EVENTS, ""), python, request)
     pin, file = torch_constraint([request], python, os.environ.get(EVENTS, folder))
     variables = {INDEX_OPTIONS: json.dumps(request.index_options)}
+    if EVENTS in os.environ:
+        variables.update(cache_variables(request, os.environ[EVENTS]))
     return {"pin": pin, "file": file, "variables": variables, "names_torch": request.names("torch")}
 
 

@@ -15,6 +15,8 @@ from ninjafix.intercept.command_steps import (
 from ninjafix.intercept.install_kind import PACKAGE, builds_wheel, install_kind, is_installer
 from ninjafix.intercept.settings import RunOptions
 from ninjafix.packages.install_request import InstallRequest
+from ninjafix.packages.installer import is_true
+from ninjafix.system import result_cache
 
 _ATTACHED = re.compile(r"^(-[wod])(?=[^=])")  # a short option with its value
 
@@ -38,6 +40,14 @@ def install_request(command: Sequence[str]) -> InstallRequest:
     """Return what pip or uv is asked for. A launcher's own options are not the installer's."""
     program, *arguments = inner_command(command)
     return InstallRequest(arguments if tool_of(program) in ("pip", "uv") else [])
+
+
+def cache_variables(request: InstallRequest, temporary: str) -> dict[str, str]:
+    """Where the user wants no cache, results are kept only until the command ends."""
+    is_off = os.environ.get("PIP_NO_CACHE_DIR") or is_true(os.environ.get("UV_NO_CACHE"))
+    if request.forbids_cache or is_off:
+        return {result_cache.FOLDER: os.path.join(temporary, "results")}
+    return {}
 
 
 def uv_installs(command: Sequence[str]) -> list[InstallRequest]:

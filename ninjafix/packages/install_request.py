@@ -24,6 +24,7 @@ _VALUED = (
 )
 _SWITCHES = ("--no-index", "--pre", "--prefer-binary", "--offline", "--no-config", "--isolated")
 _AFRESH = "--upgrade -U --force-reinstall --reinstall --ignore-installed -I"
+_NO_CACHE = "--no-cache --no-cache-dir -n"
 _NAME_IN_URL = re.compile(
     r"#egg=([\w.-]+)|(\w+)-\d[^/\\]*\.(?:whl|tar\.gz)|/(pytorch)(?:\.git)?(?:@|$)"
 )
@@ -39,7 +40,14 @@ def _parser() -> _Parser:
     parser = _Parser(add_help=False)
     for names in _VALUED:
         parser.add_argument(*names.split(), action="append", default=[])
-    for names in (*_SWITCHES, _AFRESH, "--quiet -q", "--verbose -v", "--no-build-isolation"):
+    for names in (
+        *_SWITCHES,
+        _AFRESH,
+        _NO_CACHE,
+        "--quiet -q",
+        "--verbose -v",
+        "--no-build-isolation",
+    ):
         parser.add_argument(*names.split(), action="store_true")
     for names in (
         "--files -r --requirement --requirements",
@@ -62,6 +70,7 @@ class InstallRequest:
         self.target = ""
         self.prefix = ""
         self.is_complete = True  # False if a part could not be read, and may say anything
+        self.forbids_cache = False
         self._renews_all = False
         self._renewed: list[str] = []
         self._files_read = 0
@@ -82,6 +91,7 @@ class InstallRequest:
         lines += [word for word in rest if not word.startswith("-")] + given.editable
         self.target = self.target or given.target or ""
         self.prefix = self.prefix or given.prefix or given.root or ""
+        self.forbids_cache = self.forbids_cache or given.no_cache
         self._renews_all = self._renews_all or given.upgrade
         self._renewed += map(requirement_name, given.renewed)
         for files, into in ((given.files, lines), (given.limits, self.constraints)):

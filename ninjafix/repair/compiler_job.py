@@ -7,11 +7,13 @@ import re
 import shlex
 import subprocess
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
 from ninjafix.builds.ninja import FailedStep
+from ninjafix.builds.object_cache import WORTH_KEEPING, Compile
 from ninjafix.builds.status import REPAIRED, UNTOUCHED
 from ninjafix.command.call import Call, Command
 from ninjafix.command.flags import INPUT
@@ -57,10 +59,7 @@ class CompilerJob:
     def run(self) -> Attempt:
         self.edits = self.context.editor(_write_compat_headers(self.context)).edits(self.text)
         edited = apply_edits(self.text, self.edits)
-        needs_shell = self.context.policy.nvcc_tool_dir  # that edit assigns PATH
-        self.process = process = _run(
-            ["/bin/sh", "-c", edited] if needs_shell else Words(edited).values
-        )
+        self.process = process = self._run_once(edited)
         if process.returncode:
             # A compiler that the kernel killed prints nothing itself.
             killed = "Killed\n" if process.returncode == -9 else ""
@@ -71,6 +70,20 @@ class CompilerJob:
             return Attempt([], verify(self.context, binaries, binaries, must_load=True))
         problems = verify(self.context, binaries, [], False).findings if self.call.links else []
         return Attempt([], Verification(findings=problems))
+
+    def _run_once(self, text: str) -> subprocess.CompletedProcess[bytes]:
+        needs_shell = self.context.policy.nvcc_tool_dir  # that edit assigns PATH
+        argv = ["/bin/sh", "-c", text] if needs_shell else Words(text).values
+        helpers = self.context.helpers(self.context.steps[0].call)
+        cached = Compile(text, self.context.directory, helpers)
+        if cached.is_cacheable and cached.restore():
+            return subprocess.CompletedProcess(argv, 0, b"", b"")
+        started = time.time_ns()
+        process = _run(argv)
+        is_slow = time.time_ns() - started >= WORTH_KEEPING * 1e9
+        if cached.is_cacheable and is_slow and not process.returncode:
+            cached.keep(started)
+        return process
 
     def host(self) -> Host:
         return self.context.host

@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 
+from ninjafix.builds.cached_edges import CachedEdges
 from ninjafix.builds.inputs import all_inputs, fingerprints
 from ninjafix.builds.journal import Transaction
 from ninjafix.builds.ninja import FailedStep, Run, choose_ninja
+from ninjafix.builds.object_cache import Compile
 from ninjafix.builds.records import Built
 from ninjafix.builds.seal import seal, unseal
 from ninjafix.builds.watch import Watch
@@ -26,6 +28,7 @@ from ninjafix.repair.verification import Verification
 from ninjafix.repair.verify import loader, verify_outputs
 from ninjafix.system.files import is_in_use, read_or_empty
 from ninjafix.system.resources import default_jobs, has_jobserver
+from ninjafix.system.text import plural
 
 
 class ManifestJob:
@@ -109,19 +112,33 @@ class ManifestJob:
         # With -j, ninja ignores the jobserver of a make that started it.
         if request.jobs or not has_jobserver() or jobs < default_jobs():
             arguments += ["-j", str(jobs)]
-        self.runs.append(
-            self.ninja.run(
-                graph.manifest,
-                arguments,
-                request.progress,
-                self._is_doomed,
-                self.plan.context.variables,
-            )
-        )
+        cached = CachedEdges(graph, self.ninja, self._cacheable())
+        reused = 0 if request.clean else cached.restore(jobs)
+        if reused:
+            request.notify(f"{graph.name}: {plural(reused, 'object')} from an earlier build")
+        with cached.keeping() as keep_finished:
+
+            def progress(finished: int, total: int, seconds: float) -> None:
+                keep_finished()
+                request.progress(finished, total, seconds)
+
+            variables = self.plan.context.variables
+            run = self.ninja.run(graph.manifest, arguments, progress, self._is_doomed, variables)
+        self.runs.append(run)
         depfiles = filter(None, (edge.value("depfile") for edge in graph.edges))
         logs = (graph.log_dir / name for name in NINJA_FILES)
         self.change.store.match_folder_owner([*graph.outputs, *depfiles, *logs])
-        return self.runs[-1]
+        return run
+
+    def _cacheable(self) -> dict[str, Compile]:
+        context = self.plan.context
+        commands = {edge.outputs[0]: edge.command for edge in self.plan.edited.edges}
+        compiles = {
+            output: Compile(commands[output], context.directory, context.helpers(call))
+            for call, output in context.compile_steps
+            if output in commands
+        }
+        return {output: each for output, each in compiles.items() if each.is_cacheable}
 
     def _is_doomed(self, failures: list[FailedStep]) -> bool:
         """Whether the remedies for these errors change every compile that is still to finish."""

@@ -9,7 +9,7 @@ from typing import Callable, Protocol, Sequence
 from ninjafix.intercept.cmake import forget_wrappers
 from ninjafix.intercept.command_python import bypass_shim
 from ninjafix.intercept.install_kind import PACKAGE, is_installer
-from ninjafix.intercept.install_options import install_request, no_isolation_flag
+from ninjafix.intercept.install_options import cache_variables, install_request, no_isolation_flag
 from ninjafix.intercept.installs import note_install, noted_installs
 from ninjafix.intercept.reporting import Events, Progress, collect, take_messages, take_progress
 from ninjafix.intercept.session import Session
@@ -108,6 +108,7 @@ class UserCommand:
     def _launch(self, argv: Sequence[str], more: dict[str, str]) -> str:
         """Return the end of an install's stderr. Any other program keeps its terminal to itself."""
         variables = {**self.session.environment, EVENTS: self.folder, **more}
+        variables.update(cache_variables(install_request(self.command), self.folder))
         if self._uv:
             variables.update(self._uv.as_variables())
         reads_errors = self.session.install == PACKAGE and sys.stdout and sys.stderr

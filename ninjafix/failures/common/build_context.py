@@ -256,6 +256,13 @@ class BuildContext:
             return beside if beside and os.path.isfile(beside) else "gcc"
         return os.path.join(ccbin, "gcc") if os.path.isdir(self.path(ccbin)) else ccbin
 
+    def helpers(self, call: Call) -> list[str]:
+        """Return the programs that a compiler starts, and that can change apart from it."""
+        if call.family != NVCC or not self.toolkit:
+            return ["as"]
+        parts = ("bin/nvcc", "bin/ptxas", "nvvm/bin/cicc")
+        return ["as", self.host_program(call), *(f"{self.toolkit.root}/{part}" for part in parts)]
+
     def host_compiler(self, call: Call) -> Compiler | None:
         if self.windows and call.family != GCC:
             return self.msvc

@@ -60,6 +60,8 @@ def watch_install(module: "Any") -> None:
             return run(self, options, args)
         # Here pip has read its constraints from all its settings.
         limits = ["--constraint=" + file for file in options.constraints]
+        if not options.cache_dir:
+            limits.append("--no-cache-dir")
         answer = ask("installing", sys.executable, *words, *limits)
         os.environ.update(answer["variables"])
         if answer["pin"]:
