@@ -22,6 +22,13 @@ from timing import NINJAFIX, Job, main, once, row
 
 PIP = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-cache-dir"]
 HERE = Path(__file__).resolve().parent
+ONE_TARGET = (
+    "torchsort==0.1.10",
+    "spatial-correlation-sampler==0.5.0",
+    "inplace-abn==1.1.0",
+    "chamferdist==1.0.3",
+    "torch-discounted-cumsum==1.1.0",
+)
 
 
 def _environment(folder: Path) -> tuple[str, Path]:
@@ -142,7 +149,7 @@ def _against_an_expert(
 
 
 def one_target(root: Path) -> Iterator[str]:
-    for requirement in ("torchsort==0.1.10", "spatial-correlation-sampler==0.5.0"):
+    for requirement in ONE_TARGET:
         yield _against_an_expert(root, requirement, "one target", 0.43)
 
 

@@ -53,8 +53,9 @@ def row(
 ) -> str:
     pairs = [(once(ours), once(theirs)) for _ in range(repeats)]
     mine, other = (statistics.median(getattr(t, clock) for t in side) for side in zip(*pairs))
-    memory = max(pair[0].megabytes for pair in pairs)
-    figures = f"{mine:.3g} s, {memory} MB | {other:.3g} s | **{mine / other:.2f}** | {limit}"
+    memory, theirs_needs = (max(t.megabytes for t in side) for side in zip(*pairs))
+    figures = f"{mine:.3g} s, {memory} MB | {other:.3g} s, {theirs_needs} MB"
+    figures += f" | **{mine / other:.2f}** | {limit}"
     return f"| {work} | {against} | {figures} |"
 
 

@@ -13,8 +13,9 @@ from ninjafix.builds.ninja import Ninja
 from ninjafix.builds.object_cache import WORTH_KEEPING, Compile
 from ninjafix.manifest.graph import Edge
 from ninjafix.manifest.hashes import matching_hasher
-from ninjafix.manifest.ninja_log import Entry, NinjaLog
+from ninjafix.manifest.ninja_log import Entry, NinjaLog, decode_path, read_dependencies
 from ninjafix.manifest.syntax import escape, escape_path
+from ninjafix.system.files import stamp
 from ninjafix.system.process import run_program
 from ninjafix.system.text import encode
 
@@ -82,11 +83,20 @@ class CachedEdges:
                     del self.waiting[output]
                     is_ours = matching_hasher(entry.command_hash, edge.hashed_command)
                     if is_ours and _seconds(entry) >= WORTH_KEEPING:
-                        pool.submit(self.compiles[output].keep, started)
+                        pool.submit(self.compiles[output].keep, started, self._listed(output))
 
         with ThreadPoolExecutor(2) as pool:
             yield keep_finished
             keep_finished()
+
+    def _listed(self, output: str) -> list[str]:
+        """ninja has read the depfile and deleted it."""
+        paths, outputs = read_dependencies(self.graph.log_dir)
+        recorded = outputs.get(output)
+        built = stamp(self.graph.directory / output)
+        if not (recorded and built and recorded.mtime == built[1]):
+            return []
+        return [decode_path(paths[index]) for index in recorded.headers]
 
 
 def _seconds(entry: Entry) -> float:

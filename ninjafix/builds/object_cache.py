@@ -74,9 +74,13 @@ class Compile:
             write_file(self._depfile, encode(rules), durable=False)
         return True
 
-    def keep(self, started: int) -> None:
-        """Keep the new object, unless an input has changed since `started`, in nanoseconds."""
-        files = self._files_in(self._list_inputs())
+    def keep(self, started: int, listed: Sequence[str] = ()) -> None:
+        """Keep the new object, unless an input has changed since `started`, in nanoseconds.
+
+        `listed` are the files in its depfile. Only with -MD are those all that it read.
+        """
+        is_whole = listed and "-MD" in self.call.arguments
+        files = listed if is_whole else self._files_in(self._list_inputs())
         name = self._name_for(files)
         with contextlib.suppress(OSError):
             if name and all(os.stat(self.directory / f).st_ctime_ns < started for f in files):
@@ -133,15 +137,15 @@ class Compile:
         paths = _PATH_IN_RULE.findall(first.partition(": ")[2])
         return [re.sub(r"\\([ #])", r"\1", path) for path in paths]
 
-    def _name_for(self, files: list[str]) -> str:
+    def _name_for(self, files: Sequence[str]) -> str:
         """Return a hash of the files, or "" if it would not settle the object."""
-        parts = []
+        parts = set()
         for file in files:
             data = read_or_empty(self.directory / file)
             if not os.path.isfile(self.directory / file) or _READS_A_FILE.search(data):
                 return ""
-            parts.append((self._lasting(file), digest(data)))
-        return digest(encode(repr(parts))) if parts else ""
+            parts.add((self._lasting(os.path.normpath(file)), digest(data)))
+        return digest(encode(repr(sorted(parts)))) if parts else ""
 
 
 def _env() -> dict[str, str]:

@@ -72,6 +72,10 @@ def send_project(project: Project, facts: ProjectFacts) -> None:
     send_event("project", pickle.dumps((str(project.folder), facts)))
 
 
+def has_project(folder: str) -> bool:
+    return any(Path(folder).glob("*.project"))
+
+
 def progress_sender(build_name: str) -> Callable[[int, int, float], None]:
     """Return a callback for a build's progress. Only the latest value is kept."""
     name = Project(Path(os.environ[PROJECT])).name if PROJECT in os.environ else build_name

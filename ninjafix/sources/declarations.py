@@ -28,6 +28,10 @@ _ALIAS_OF_ITSELF = re.compile(r"using\s+(?:(\w+)\s*=\s*)?(?:::)?(?:at|c10)::(?(1
 _KEYWORDS = ("static_assert", "void", "bool", "int", "const", "template")
 _MEMBER = re.compile(r"(?:\.|->)\s*(?:template\s+)?\w+")
 _CALL = re.compile(r"(?:(?<![\w:.>])|(?<=\bat::)|(?<=\bnative::))([A-Za-z_]\w*)\s*\(")
+_INCLUDES = re.compile(r"^[ \t]*#\s*include\w*\s*<.*?>", re.M)
+_DEFINES = re.compile(r"^[ \t]*#\s*define\b(?:.*\\\n)*.*", re.M)
+_OPENS_TORCH = re.compile(r"\btorch\b(?!\s*::\s*\w)|(?<!using )\bnamespace\s+torch\b")
+_MAY_BE_TORCHS = re.compile(r"\btorch\s*::\s*(?:template\s+)?(\w+)|(?<![\w:])(\w+)\s*\(")
 
 
 class Declaration(NamedTuple):
@@ -68,7 +72,21 @@ def read_header(path: str) -> Header:
 
 def words_in(code: str) -> set[str]:
     """Return the names that code mentions, but for members."""
-    return set(WORD.findall(_MEMBER.sub(" ", _LITERALS.sub(" ", code))))
+    return set(WORD.findall(_plain(code)))
+
+
+def words_for_torch(code: str) -> set[str]:
+    """Return those that may be looked up in the namespace `torch`, which `at::zeros` is not."""
+    code = _plain(code)
+    macros = "\n".join(_DEFINES.findall(code))
+    if _OPENS_TORCH.search(code) or re.search(r"\btorch\b", macros):
+        return words_in(code)
+    named = {name or called for name, called in _MAY_BE_TORCHS.findall(code)}
+    return named | words_in(macros)
+
+
+def _plain(code: str) -> str:
+    return _MEMBER.sub(" ", _LITERALS.sub(" ", _INCLUDES.sub("", code)))
 
 
 def _joined(words: set[str]) -> str:
@@ -99,7 +117,7 @@ def _declarations(code: str) -> Iterator[Declaration]:
             opened = None
         else:
             opened = _NAMESPACE.search(text) if end == "{" else None
-            is_plain_enum = end == "{" and bool(re.search(r"\benum\b(?!\s+class)", text))
+            is_plain_enum = end == "{" and bool(re.search(r"\benum\b(?!\s+(class|struct))", text))
             if text.strip() and not opened:
                 yield from _declared(text, end, " ".join(filter(None, scopes)))
         if end == "{":

@@ -8,7 +8,14 @@ from collections import defaultdict
 from functools import cached_property
 from typing import Iterable, Iterator
 
-from ninjafix.sources.declarations import OPERATOR, Declaration, Header, read_header
+from ninjafix.sources.declarations import (
+    OPERATOR,
+    Declaration,
+    Header,
+    read_header,
+    words_for_torch,
+    words_in,
+)
 from ninjafix.system.cache import cached_on_disk, memoize
 
 API = "torch/csrc/api/include/"  # a second include directory, inside the first
@@ -87,15 +94,16 @@ def headers_in(root: str) -> Headers:
 
 
 class Choice:
-    """`included` are the headers of torch that a file names, and `words` all its other names."""
+    """`included` are the headers of torch that a file names, and `code` is all its own."""
 
-    def __init__(self, headers: Headers, included: set[str], words: set[str]) -> None:
+    def __init__(self, headers: Headers, included: set[str], code: str) -> None:
         self.headers = headers
         self.brought = headers.closure(included, stop_at_big=False)
         self.kept: set[str] = set()
         self._words: set[str] = set()
         self._calls: set[str] = set()  # made by the headers that are kept
-        self._mention(words)
+        self._for_torch: set[str] = set()  # the words that may mean something in `torch::`
+        self._mention(words_in(code), words_for_torch(code))
         big = self.brought.intersection(BIG)
         new = {*included, *big, *self.brought.intersection(_ALWAYS)}
         while new:
@@ -111,14 +119,17 @@ class Choice:
             # Such a header counts on all that the big one brings.
             big = set(self.headers.includes(name)).intersection(BIG).difference(LISTS_OF_OPERATORS)
             if big or name in BIG:
-                self._mention(set(header.words.split()))
+                words = set(header.words.split())
+                self._mention(words, set() if name.startswith("ATen/") else words)
 
-    def _mention(self, words: set[str]) -> None:
+    def _mention(self, words: set[str], for_torch: set[str]) -> None:
         """A macro mentions the words of its text too."""
+        self._for_torch |= for_torch
         while words - self._words:
             new = words - self._words
             self._words |= new
             words = {word for each in new for word in self._macros.get(each, ())}
+            self._for_torch |= words
 
     @cached_property
     def _macros(self) -> dict[str, list[str]]:
@@ -161,7 +172,8 @@ class Choice:
         return ""
 
     def _is_used(self, declaration: Declaration) -> bool:
-        if declaration.name not in self._words and declaration.name not in (OPERATOR, ""):
+        words = self._for_torch if declaration.namespace == "torch" else self._words
+        if declaration.name not in words and declaration.name not in (OPERATOR, ""):
             return False
         # An operator or a specialisation can be chosen only once its classes are there.
         homes = filter(None, map(self._homes.get, declaration.parameters.split()))

@@ -10,7 +10,6 @@ import os
 import re
 
 from ninjafix.command.call import Call
-from ninjafix.sources.declarations import words_in
 from ninjafix.sources.header_choice import API, BIG, Choice, headers_in
 from ninjafix.sources.includes import Unit
 from ninjafix.sources.preprocessor import as_compiled, code_of, directives_in
@@ -33,7 +32,7 @@ def light_headers(unit: Unit, added: str) -> tuple[str, dict[str, bytes]]:
     headers = headers_in(_root(unit))
     code = "\n".join([added, *map(code_of, unit.possible_inputs())])
     more = (headers.resolve("", argument) for argument in _INCLUDE.findall(added))
-    choice = Choice(headers, _included(unit) | set(filter(None, more)), words_in(code))
+    choice = Choice(headers, _included(unit) | set(filter(None, more)), code)
     texts = {}
     for name in filter(choice.brought.__contains__, BIG):
         texts[_short(name)] = _copy(choice, name)

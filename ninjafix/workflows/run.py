@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from pathlib import Path
 from typing import Callable, Protocol, Sequence
 
@@ -11,7 +12,14 @@ from ninjafix.intercept.command_python import bypass_shim
 from ninjafix.intercept.install_kind import PACKAGE, is_installer
 from ninjafix.intercept.install_options import cache_variables, install_request, no_isolation_flag
 from ninjafix.intercept.installs import note_install, noted_installs
-from ninjafix.intercept.reporting import Events, Progress, collect, take_messages, take_progress
+from ninjafix.intercept.reporting import (
+    Events,
+    Progress,
+    collect,
+    has_project,
+    take_messages,
+    take_progress,
+)
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.intercept.supply import supply
@@ -21,6 +29,7 @@ from ninjafix.intercept.uv_environment import environments_of
 from ninjafix.machine.python import find_python
 from ninjafix.model.host import Argv, Host
 from ninjafix.repair.request import PackageReport, Report
+from ninjafix.sources.header_choice import Headers
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.text import decode
 from ninjafix.system.wrappers import EVENTS, STARTED, SUPPLIED
@@ -60,6 +69,7 @@ class UserCommand:
         self.has_helped = False  # it has set something, or taken a step, and said so
         self._uv = uv_command(command)
         self._wants_first_pass = False
+        self._has_read_ahead = False
         Path(folder, STARTED).touch()
         self._start_session()
         self._note_uvs_environments(are_new=False)
@@ -145,7 +155,17 @@ class UserCommand:
             work=host.work._replace(is_install=self.may_repeat, isolation_flag=flag)
         )
 
+    def _read_headers_ahead(self) -> None:
+        """The first build for a torch needs them, and a core is idle while setup.py starts."""
+        torch = self.session.machine.torch
+        if self._has_read_ahead or WINDOWS or self.session.policy.no_compat:
+            return
+        if torch and has_project(self.folder):
+            self._has_read_ahead = True
+            threading.Thread(target=Headers, args=[str(torch.include_dir)], daemon=True).start()
+
     def _show_events(self) -> None:
+        self._read_headers_ahead()
         for line in take_messages(self.folder):
             self.has_helped = True
             self.display.message(line)

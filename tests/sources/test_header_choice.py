@@ -6,7 +6,7 @@ import sysconfig
 
 import pytest
 
-from ninjafix.sources.declarations import read_header
+from ninjafix.sources.declarations import read_header, words_for_torch
 from ninjafix.sources.includes import Unit
 from ninjafix.sources.light_headers import light_headers
 from tests.support import tools
@@ -31,6 +31,7 @@ DECLARED = {
     "namespace a { using Alias = b::Other; }": ("Alias", "a"),
     "namespace std { template <> struct hash<a::S> {}; }": ("hash", "std"),
     "namespace a { inline namespace v1 { int h(); } }": ("h", "a"),
+    "enum struct Kind { input, output };": ("Kind", ""),
     "X operator+(X, X);": ("operator", ""),
     'extern "C" { int c(); }': ("c", ""),
     "class Forward; void S::member() { int local; } namespace torch { using at::Tensor; }": None,
@@ -42,6 +43,24 @@ def test_declarations(tmp_path, code, expected):
     (tmp_path / "a.h").write_text(code)
     found = [each[:2] for each in read_header(str(tmp_path / "a.h")).declarations]
     assert found == ([expected] if expected else [])
+
+
+@pytest.mark.parametrize(
+    ("code", "is_torchs"),
+    [
+        ("torch::Tensor x = at::zeros({1}); int y = x.zeros(), zeros;", False),
+        ("#include <torch/types.h>\nusing namespace torch::indexing; auto f = at::zeros;", False),
+        ("auto x = torch :: zeros({1});", True),
+        ("auto x = zeros(found_by_its_argument);", True),
+        ("using namespace torch; auto f = &zeros;", True),
+        ("namespace t = torch; auto x = t::zeros({1});", True),
+        ("namespace torch::mine { auto f = &zeros; }", True),
+        ("#define MAKE(f) \\\n torch::f({1})\nauto x = MAKE(zeros);", True),
+        ("#define FILL zeros\nauto x = torch::FILL({1});", True),
+    ],
+)
+def test_which_names_may_be_in_torchs_namespace(code, is_torchs):
+    assert ("zeros" in words_for_torch(code)) == is_torchs
 
 
 def compile_both(tmp_path, text, folders, *flags):
