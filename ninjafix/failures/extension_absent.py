@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import re
 from itertools import chain
+from pathlib import Path
 from typing import Iterable, Iterator
 
 from ninjafix.failures.common import (
@@ -35,6 +36,7 @@ from ninjafix.logs.owner import module_of
 from ninjafix.packages.distribution import canonical_name, module_path
 from ninjafix.packages.imports import Import, imports_anywhere, is_missing
 from ninjafix.packages.recipes import Recipe
+from ninjafix.system.cache import cached_on_disk
 from ninjafix.system.files import read_or_empty
 from ninjafix.system.platform import WINDOWS
 
@@ -270,6 +272,15 @@ def _unusable_binaries(context: PackageContext) -> Iterator[str]:
 
 
 def _missing_import(context: PackageContext) -> str:
+    """A large package takes seconds to read, so it is remembered that one lacks nothing."""
+    package = context.package
+    if not package.is_large:
+        return _read_imports(context)
+    files = [package.info / "RECORD", *package.binaries, *map(Path, context.machine.python.paths)]
+    return cached_on_disk("imports", files, lambda: _read_imports(context), lambda text: not text)
+
+
+def _read_imports(context: PackageContext) -> str:
     package = context.package
     python = context.machine.python
     imports: Iterable[Import] = context.imports

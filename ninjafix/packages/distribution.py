@@ -14,12 +14,14 @@ from pathlib import Path
 from typing import Any, Iterable, Iterator
 
 from ninjafix.model.errors import PackageError
+from ninjafix.system.cache import cached_on_disk
 from ninjafix.system.digest import digest, digest_file
-from ninjafix.system.files import read_text
+from ninjafix.system.files import read_text, stamp
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.python_source import constants_in, statements_in
 
 MAX_METADATA_BYTES = 64 << 20
+_LARGE_RECORD = 2000  # bytes, or about twenty files
 
 BINARY = re.compile(r"\.(pyd|dll)$" if WINDOWS else r"\.(so(\.\d+)*|pyd)$")
 _NOT_MODULES = ("__pycache__", "EGG-INFO", "..")
@@ -107,6 +109,12 @@ class Distribution:
     def is_published(self) -> bool:
         """Whether its wheel was made for an index. One built here has a plain `linux` tag."""
         return bool(re.search(r"^Tag: .*(many|musl)linux", self.read("WHEEL"), re.M))
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it has many files, and they change only with its RECORD."""
+        size = (stamp(self.info / "RECORD") or [0])[0]
+        return size >= _LARGE_RECORD and not self.project
 
     @cached_property
     def record(self) -> dict[str, str]:
@@ -203,11 +211,14 @@ class Distribution:
     @cached_property
     def binaries(self) -> list[Path]:
         """Its shared libraries, including listed ones that have been deleted."""
-        return [
-            Path(file)
-            for file in self.files
-            if (WINDOWS or ".so" in file or ".pyd" in file) and BINARY.search(file)
-        ]
+        if not self.is_large:
+            return list(map(Path, self._find_binaries()))
+        found = cached_on_disk("binaries", [self.info / "RECORD"], self._find_binaries)
+        return list(map(Path, found))
+
+    def _find_binaries(self) -> list[str]:
+        likely = (file for file in self.files if WINDOWS or ".so" in file or ".pyd" in file)
+        return list(filter(BINARY.search, likely))
 
     def module_name(self, binary: Path) -> str:
         """Return a name like `ops._C`, or "" for a file outside its modules."""

@@ -20,8 +20,6 @@ from ninjafix.packages.distribution import Distribution, canonical_name, install
 from ninjafix.packages.installer import working_installer
 from ninjafix.system.cache import cached_on_disk, clear_caches
 
-_LARGE_RECORD = 2000  # bytes, or about twenty files
-
 
 class Environment:
     """The installed distributions of the user's Python, as they are now."""
@@ -56,9 +54,9 @@ class Environment:
 
     def _is_relevant(self, package: Distribution) -> bool:
         """Most of an environment is not, and a large package takes long to show that."""
-        record = package.info / "RECORD"
-        if package.project or not record.exists() or record.stat().st_size < _LARGE_RECORD:
+        if not package.is_large:
             return self.context(package).is_relevant
+        record = package.info / "RECORD"
         return cached_on_disk("relevant", [record], lambda: self.context(package).is_relevant)
 
     def context(
