@@ -122,10 +122,8 @@ def _toolkit(root: Path) -> Path:
     return home
 
 
-def _against_an_expert(
-    root: Path, requirement: str, targets: str, limit: float, *options: str
-) -> str:
-    """The expert sets the toolkit, target and standard, and turns isolation and prebuilts off."""
+def _prepared(root: Path, requirement: str) -> Path:
+    """The expert sets the toolkit, target and standard, and turns prebuilt wheels off."""
     source = _source_of(root, requirement)
     setup = source / "setup.py"
     setup.write_text(re.sub(r"-std=c\+\+1[47]", "-std=c++20", setup.read_text()))
@@ -135,6 +133,16 @@ def _against_an_expert(
         FORCE_CUDA="1",
         CAUSAL_CONV1D_FORCE_BUILD="TRUE",
     )
+    if "setuptools_scm" in setup.read_text():
+        subprocess.run([*PIP, "-t", source / ".scm", "setuptools-scm<8"], check=True)
+    os.environ["PYTHONPATH"] = str(source / ".scm")
+    return source
+
+
+def _against_an_expert(
+    root: Path, requirement: str, targets: str, limit: float, *options: str
+) -> str:
+    source = _prepared(root, requirement)
     install = [*PIP, "--no-build-isolation", "--upgrade", "-t", "site", str(source)]
     clean = functools.partial(shutil.rmtree, source / "build", ignore_errors=True)
     ours = Job([*NINJAFIX, "run", *options, "--gpu", "8.0", "--", *install], clean)
@@ -157,6 +165,18 @@ def many_targets(root: Path) -> Iterator[str]:
     yield _against_an_expert(root, "causal-conv1d==1.6.0", "its own targets", 0.17, "--fast")
 
 
+def second_environment(root: Path) -> Iterator[str]:
+    source = _prepared(root, "torch-spline-conv==1.2.2")
+    jobs = []
+    for name in ("first", "second"):
+        python, _ = _environment(root / name)
+        install = [python, "-m", "pip", "install", "--no-deps", "--no-build-isolation", str(source)]
+        jobs.append(Job([*NINJAFIX, "run", "--gpu", "8.0", "--", *install]))
+    first, second = (once(job).seconds for job in jobs)
+    figures = f"{second:.3g} s | {first:.3g} s | **{second / first:.2f}** | 0.1"
+    yield f"| `run`, torch-spline-conv 1.2.2, in a second environment | the first | {figures} |"
+
+
 def rescue(root: Path) -> Iterator[str]:
     """The clean build runs the manifest that the rescue has left, so it has the final flags."""
     os.chdir(_source_of(root, "modulated-deform-conv==1.0.2"))
@@ -167,4 +187,4 @@ def rescue(root: Path) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    main(check, download, one_target, many_targets, rescue)
+    main(check, download, one_target, many_targets, second_environment, rescue)

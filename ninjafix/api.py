@@ -12,10 +12,10 @@ import sys
 import tempfile
 from typing import Any, Iterable, Iterator
 
-from ninjafix.config import load_policy
+from ninjafix.config import load_places, load_policy
 from ninjafix.intercept.reporting import collect
 from ninjafix.intercept.session import Session
-from ninjafix.intercept.settings import RunOptions
+from ninjafix.intercept.settings import RunOptions, WheelOptions
 from ninjafix.machine.machine import Invocation
 from ninjafix.machine.python import find_python
 from ninjafix.model.errors import NinjafixError
@@ -52,6 +52,7 @@ def fix(
     jobs: int | None = None,
     packages: Iterable[str] = (),
     download: bool = False,
+    no_build: bool = False,
     dry_run: bool = False,
     **policy: Any,
 ) -> list[Report]:
@@ -62,6 +63,8 @@ def fix(
         jobs=jobs,
         packages=_names(packages),
         download=download,
+        wheels_from=load_places(policy),
+        no_build=no_build,
         invocation=_invocation(download, python),
         dry_run=dry_run,
     )
@@ -103,7 +106,7 @@ def _listed(reports: Iterable[Report], named: bool) -> list[Report]:
 
 
 @contextlib.contextmanager
-def run(download: bool = False, **policy: Any) -> Iterator[list[Report]]:
+def run(download: bool = False, no_build: bool = False, **policy: Any) -> Iterator[list[Report]]:
     """Repair the builds that this process starts in the block, such as torch's `load()`.
 
     The yielded list is filled when the block ends. `os.environ` is changed inside the block.
@@ -111,7 +114,7 @@ def run(download: bool = False, **policy: Any) -> Iterator[list[Report]]:
     session = Session(
         load_policy(policy),
         sys.executable,
-        RunOptions(download=download),
+        RunOptions(download=download, wheels=WheelOptions(load_places(policy), no_build)),
         invocation=_invocation(download, sys.executable),
         fetch=WHOLE_TOOLCHAIN if download else (),
     )

@@ -12,6 +12,7 @@ from typing import Any, Callable, Mapping, Sequence
 from ninjafix.machine.settings_file import read_settings
 from ninjafix.model.errors import PolicyError
 from ninjafix.model.gpus import normalise_gpus
+from ninjafix.model.host import Argv
 from ninjafix.model.policy import TOOLS, Policy
 from ninjafix.model.targets import parse_arch
 from ninjafix.system.files import user_dir
@@ -30,17 +31,37 @@ _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 def load_policy(options: Mapping[str, Any], file: str | os.PathLike[str] | None = None) -> Policy:
     """Merge the user's default policy file, `file` and `options`. Later ones win."""
-    default = user_dir("config") / "policy.toml"
-    paths = [default] if os.path.isfile(default) else []
-    if file is not None:
-        paths.append(Path(file))
-    layers = [*map(_read, paths), parse_policy(options, os.curdir)]
+    layers = list(map(_as_policy, _layers(options, file)))
     no_ptx = any(layer.no_ptx for layer in layers)
     return functools.reduce(Policy.then, layers)._replace(no_ptx=no_ptx)
 
 
+def load_places(options: Mapping[str, Any], file: str | os.PathLike[str] | None = None) -> Argv:
+    """Return `wheels_from`. It may hold a password, so it is no part of the stored policy."""
+    layers = reversed(_layers(options, file))
+    return tuple(dict.fromkeys(place for each in layers for place in each.get("wheels_from", ())))
+
+
+def _layers(
+    options: Mapping[str, Any], file: str | os.PathLike[str] | None
+) -> list[dict[str, Any]]:
+    default = user_dir("config") / "policy.toml"
+    paths = [default] if os.path.isfile(default) else []
+    if file is not None:
+        paths.append(Path(file))
+    return [*map(_read, paths), _parse(options, os.curdir)]
+
+
 def parse_policy(values: Mapping[str, Any], base: str) -> Policy:
     """Validate raw option values. Relative paths are resolved against `base`."""
+    return _as_policy(_parse(values, base))
+
+
+def _as_policy(fields: dict[str, Any]) -> Policy:
+    return Policy(**{key: value for key, value in fields.items() if key != "wheels_from"})
+
+
+def _parse(values: Mapping[str, Any], base: str) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for typed, value in values.items():
         key = typed.lower().lstrip("-").replace("-", "_")
@@ -55,11 +76,11 @@ def parse_policy(values: Mapping[str, Any], base: str) -> Policy:
             fields[key] = _PARSERS[key](_texts(value), base)
         except PolicyError as error:
             raise PolicyError(f"{typed.replace('_', '-')}: {error}", error.tip) from None
-    return Policy(**fields)
+    return fields
 
 
-def _read(path: Path) -> Policy:
-    return read_settings(path, lambda table: parse_policy(table, str(path.parent)))
+def _read(path: Path) -> dict[str, Any]:
+    return read_settings(path, lambda table: _parse(table, str(path.parent)))
 
 
 def _unknown_key(typed: str, key: str) -> PolicyError:
@@ -112,6 +133,24 @@ def _path(text: str, base: str) -> str:
 
 def _paths(texts: Sequence[str], base: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_path(text, base) for text in texts))
+
+
+def _place(text: str, base: str) -> str:
+    from ninjafix.packages.publishers import known_publishers
+
+    scheme, is_url, rest = text.partition("://")
+    if text.lower() in known_publishers():
+        return text.lower()
+    if is_url and scheme.lower() == "https":
+        return f"https://{rest}"
+    if is_url and scheme.lower() == "file":
+        from urllib.request import url2pathname
+
+        return _path(url2pathname(rest), base)
+    if is_url:
+        tip = "Use HTTPS, or download the wheel yourself and name its folder."
+        raise PolicyError(f"{text} is not HTTPS, so anyone on the way could change its wheels", tip)
+    return _path(text, base)
 
 
 def _program(texts: Sequence[str], base: str) -> str:
@@ -167,6 +206,7 @@ _PARSERS: dict[str, Callable[[list[str], str], Any]] = {
     **dict.fromkeys(("no_ptx", "no_compat", "fast"), _switch),
     **dict.fromkeys(("ccbin", "cxx", "launcher"), _program),
     **dict.fromkeys(("lib_dirs", "include_dirs"), _paths),
+    "wheels_from": lambda texts, base: tuple(_place(text, base) for text in texts),
     "map_path": _moves,
     "add_flag": _flags,
     "remove_flag": _removable_flags,

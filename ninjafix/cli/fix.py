@@ -25,6 +25,7 @@ _ELSEWHERE = (
 @options.paths
 @options.packages
 @options.download
+@options.wheels
 @options.fast
 @options.dry_run
 @options.policy

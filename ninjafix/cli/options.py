@@ -8,7 +8,7 @@ from typing import Any, Callable
 import click
 
 from ninjafix.cli.output import json_option
-from ninjafix.config import load_policy
+from ninjafix.config import load_places, load_policy
 
 Command = Callable[..., Any]
 
@@ -27,6 +27,15 @@ packages = click.option(
 )
 download = click.option("--download", is_flag=True, help="Allow downloading what a repair needs.")
 fast = click.option("--fast", is_flag=True, help="Leave out the code for other GPUs.")
+wheels = _all(
+    click.option(
+        "--wheels-from",
+        metavar="WHERE",
+        multiple=True,
+        help="Also take wheels from this folder, URL or publisher.",
+    ),
+    click.option("--no-build", is_flag=True, help="Compile no package; fail where no wheel fits."),
+)
 dry_run = click.option("-n", "--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 install = click.option(
     "--install", is_flag=True, help="Set everything and intercept compilers, as for pip or make."
@@ -65,6 +74,8 @@ def policy(command: Command) -> Command:
     def with_policy(policy_file: str | None, **given: Any) -> Any:
         flags = {key: given.pop(key, False) for key in (*_POLICY, "fast")}
         chosen = {key: value for key, value in flags.items() if value is not False}
+        if "wheels_from" in given:
+            given["wheels_from"] = load_places({"wheels_from": given["wheels_from"]}, policy_file)
         return command(policy=load_policy(chosen, policy_file), **given)
 
     options = [

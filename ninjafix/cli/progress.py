@@ -33,14 +33,9 @@ class RunDisplay:
     def progress(self, progress: Progress | None) -> None:
         line = ""
         if progress and progress.total:
-            name, finished, total, seconds, unit = progress
-            line = (
-                f"{name}: {finished} of {total} {unit}, {int(seconds) // 60}:{int(seconds) % 60:02}"
-            )
-            if (
-                not self._is_terminal
-                and min(seconds, time.monotonic() - self._logged) >= _LOG_INTERVAL
-            ):
+            line = str(progress)
+            waited = min(progress.seconds, time.monotonic() - self._logged)
+            if not self._is_terminal and waited >= _LOG_INTERVAL:
                 self._logged = time.monotonic()
                 notify(line)
         if line != self._line:

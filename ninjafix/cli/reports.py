@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Iterable, Sequence
 
 from ninjafix.cli.output import echo, emit, redraw
+from ninjafix.cli.progress import RunDisplay
+from ninjafix.intercept.reporting import Progress
 from ninjafix.model.findings import Finding
 from ninjafix.repair.request import PackageReport, Report, Request
 from ninjafix.system.text import plural
@@ -33,11 +35,11 @@ def place(report: Report) -> str:
 
 
 def with_terminal(request: Request) -> Request:
-    """Return the request with messages sent to stderr, and progress too on a terminal."""
+    """Return the request with messages and progress sent to stderr."""
+    display = RunDisplay()
 
     def progress(finished: int, total: int, seconds: float) -> None:
-        count = f" [{finished}/{total}]" if total else ""
-        redraw(f"building{count} {seconds:.0f} s")
+        display.progress(Progress("building", finished, total, seconds))
 
     def notify(line: str) -> None:
         redraw()

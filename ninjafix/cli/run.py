@@ -7,7 +7,7 @@ import tempfile
 
 import click
 
-from ninjafix.cli import options
+from ninjafix.cli import options, reports
 from ninjafix.cli.output import notify
 from ninjafix.cli.progress import RunDisplay, invocation_of
 from ninjafix.cli.summary import summarise
@@ -17,6 +17,7 @@ from ninjafix.intercept.install_kind import MAKE, install_kind
 from ninjafix.intercept.install_options import options_for
 from ninjafix.intercept.launch import exit_with
 from ninjafix.intercept.session import Session
+from ninjafix.intercept.settings import WheelOptions
 from ninjafix.model.policy import Policy
 from ninjafix.repair.command_job import CommandJob
 from ninjafix.repair.engine import run_job
@@ -29,6 +30,7 @@ from ninjafix.workflows.run import UserCommand
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @options.intercepting
+@options.wheels
 @click.option("--prebuild", is_flag=True, help="Tell COMMAND that it has the GPUs of --gpu.")
 @click.option("-v", "--verbose", is_flag=True, help="Show every finding and changed flag.")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
@@ -37,6 +39,8 @@ def run(
     download: bool,
     install: bool,
     python: str | None,
+    wheels_from: tuple[str, ...],
+    no_build: bool,
     prebuild: bool,
     verbose: bool,
     command: tuple[str, ...],
@@ -57,7 +61,9 @@ def run(
         os.execvp(sudo[0], [*sudo, *own_command(), *ours, *inner])
     if prebuild and not policy.gpus:
         raise click.UsageError("--prebuild needs --gpu, such as --gpu A100.")
-    run_options = options_for(command, install, download, prebuild)
+    run_options = options_for(
+        command, install, download, prebuild, WheelOptions(wheels_from, no_build)
+    )
     # For a package, the hook downloads, once it knows what the project needs.
     is_needed = install_kind(command) == MAKE or (download and not install_kind(command))
     fetch = WHOLE_TOOLCHAIN if is_needed else ()
@@ -70,6 +76,10 @@ def run(
 
     with tempfile.TemporaryDirectory(prefix="ninjafix-") as folder:
         users = UserCommand(new_session, command, folder, RunDisplay())
+        for finding in users.refusals:
+            reports.show_finding(finding, err=True)
+        if users.refusals:
+            sys.exit(1)
         try:
             result = run_job(CommandJob(users), [], notify)
         except OSError as error:

@@ -25,6 +25,7 @@ from ninjafix.failures.common import (
 from ninjafix.failures.common.reinstall import install_known
 from ninjafix.machine.python import Python
 from ninjafix.packages.origin import torch_index
+from ninjafix.packages.recipes import Recipe
 from ninjafix.system.text import printable
 
 CODE = "wheel-unfit"
@@ -54,6 +55,11 @@ FAILURE = Failure(
             "dependency is incompatible with the current platform",
             "have a source distribution or wheel for the current platform",
             "has no wheels with a matching <=Python|platform>",
+        ),
+        Messages(
+            "no wheel of <built=[\\w.-]{1,60}> fits, and --no-build forbids compiling it",
+            summary="No wheel of {built} fits, and --no-build forbids compiling it.",
+            cure=Manual("Leave out --no-build, or name a place that has one with --wheels-from."),
         ),
         Messages(
             "is not a valid wheel filename",
@@ -144,6 +150,12 @@ def _renamed(wheel: str, host: Host) -> str:
     if host.windows and not platform.startswith("win"):
         platform = "win_amd64"
     return f"{start}{python}-{abi}-{platform}.whl"
+
+
+def of_stranger(recipe: Recipe, host: Host) -> Finding:
+    message = f"The {recipe.name} on PyPI is someone else's project, so nothing was installed."
+    text = "If you do want that one, leave ninjafix out. Otherwise get it from its own source."
+    return Finding(CODE, message, install_known(recipe, text, Facts()), host=host)
 
 
 def in_wheel(path: Path, python: Python, host: Host) -> Findings:

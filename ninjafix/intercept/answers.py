@@ -6,12 +6,15 @@ import json
 import os
 from pathlib import Path
 
+from ninjafix.intercept.announcement import announce
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.install_options import cache_variables
 from ninjafix.intercept.installs import note_install
-from ninjafix.intercept.preparation import preparation
+from ninjafix.intercept.preparation import preparation, refusal_to_build
+from ninjafix.intercept.ready_wheel import keep_wheel
 from ninjafix.intercept.reporting import reports_so_far, send_message
 from ninjafix.intercept.settings import WrapperSettings
+from ninjafix.intercept.target_variables import listed_targets
 from ninjafix.intercept.torch_first import torch_to_add
 from ninjafix.intercept.torch_pin import torch_constraint
 from ninjafix.machine.python import find_python
@@ -41,6 +44,15 @@ def answer(folder: str, question: str, *details: str) -> object:
         send_event("fallback", os.fsencode(details[0]))
     elif question == "prepare":
         return preparation(WrapperSettings.load(folder), *details)
+    elif question == "compiling":
+        return announce(WrapperSettings.load(folder), *details)
+    elif question == "forbidden":
+        return refusal_to_build(Project(Path(details[0])))
+    elif question == "built":
+        is_sound = all(report.ok for report in reports_so_far(details[0]))
+        keep_wheel(
+            Path(details[0]), WrapperSettings.load(folder).options.wheels.output_folder, is_sound
+        )
     elif question == "record":
         return _record(WrapperSettings.load(folder), *details)
     return None
@@ -78,10 +90,11 @@ def _record(settings: WrapperSettings, project: str, torch_dir: str, *names: str
     """Return the name and text of a wheel's build record. `names` are the variables it read."""
     torch = Torch(torch_dir or settings.torch or "")
     reports = reports_so_far(project)
+    targets = {target for report in reports for target in report.targets}
     record = build_record.BuildRecord(
         torch=torch.release,
         cuda=format_version(torch.cuda or ()),
-        targets=sorted({target for report in reports for target in report.targets}),
+        targets=sorted(targets or map(str, listed_targets())),
         source=source_hash(Path(project)),
         repairs=sorted({f.code for report in reports for f in report.findings if f.repairable}),
         flags=Policy(add_flag=settings.policy.add_flag, remove_flag=settings.policy.remove_flag),

@@ -13,7 +13,7 @@ from ninjafix.intercept.command_steps import (
     tool_of,
 )
 from ninjafix.intercept.install_kind import PACKAGE, builds_wheel, install_kind, is_installer
-from ninjafix.intercept.settings import RunOptions
+from ninjafix.intercept.settings import RunOptions, WheelOptions
 from ninjafix.packages.install_request import InstallRequest
 from ninjafix.packages.installer import is_true
 from ninjafix.system import result_cache
@@ -22,18 +22,33 @@ _ATTACHED = re.compile(r"^(-[wod])(?=[^=])")  # a short option with its value
 
 
 def options_for(
-    command: Sequence[str], install: bool, download: bool, prebuild: bool
+    command: Sequence[str], install: bool, download: bool, prebuild: bool, wheels: WheelOptions
 ) -> RunOptions:
     program = inner_command(command)[0]
+    request = install_request(command)
+    wheels = wheels._replace(
+        has_hashes=request.has_hashes,
+        started_in=os.getcwd(),
+        output_folder=_folder_of_pip_wheel(command),
+    )
     return RunOptions(
         install=PACKAGE if install else install_kind(command),
         download=download,
         builds_wheel=any(map(builds_wheel, steps(command))),
-        index_options=install_request(command).index_options,
+        index_options=request.index_options,
         uv=program if tool_of(program) == "uv" else None,
         watches=True,
         prebuild=prebuild,
+        wheels=wheels,
     )
+
+
+def _folder_of_pip_wheel(command: Sequence[str]) -> str:
+    words = inner_command(command)
+    if tool_of(words[0]) != "pip" or not builds_wheel(words):
+        return ""
+    named = wheel_folders(command)[2:] or [os.environ.get("PIP_WHEEL_DIR", os.curdir)]
+    return os.path.abspath(named[-1])
 
 
 def install_request(command: Sequence[str]) -> InstallRequest:

@@ -7,7 +7,8 @@ import threading
 import time
 from typing import Callable, Iterator
 
-from ninjafix.intercept.reporting import collect, take_messages, take_progress
+from ninjafix.intercept.announcement import Follower
+from ninjafix.intercept.reporting import collect, take_messages
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import RunOptions
 from ninjafix.model.policy import Policy
@@ -43,13 +44,14 @@ def intercepted(
 
 def _pass_on_events(folder: str, notify: Callable[[str], None], ended: threading.Event) -> None:
     said: set[str] = set()
+    follower = Follower(folder)
     last_progress = time.monotonic()
     while not ended.wait(0.1):
         for line in take_messages(folder):
             if line not in said:
                 said.add(line)
                 notify(line)
-        progress = take_progress(folder)
+        progress = follower.progress()
         if progress and time.monotonic() - last_progress > _PROGRESS_INTERVAL:
             last_progress = time.monotonic()
-            notify(f"{progress.name}: {progress.finished} of {progress.total} {progress.unit}")
+            notify(str(progress))

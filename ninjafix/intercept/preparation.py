@@ -8,11 +8,14 @@ import re
 import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Sequence
 
+from ninjafix.intercept.backend_call import WHEEL, BackendCall, backend_call
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.installs import note_install
 from ninjafix.intercept.nested import enter_session
+from ninjafix.intercept.ready_wheel import ReadyWheel
 from ninjafix.intercept.reporting import ProjectFacts, send_message, send_project
 from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.intercept.supply import supplied_in, supply_for
@@ -43,6 +46,10 @@ _BUILD_ENVIRONMENT = re.compile(r"[\\/](builds-v\d+|(pip-)?build-env-\w+)([\\/]|
 class Reply:
     target: str = ""  # for an isolated build, the Python that will get the package
     refusal: str = ""  # why setup.py must not run yet
+    is_answered: bool = False  # from a finished wheel, so that setup.py need not run
+    keeps_wheel: bool = False
+    no_build: bool = False
+    announces: bool = False
     variables: dict[str, str] = field(default_factory=dict)
     unset: list[str] = field(default_factory=list)
     first: list[str] = field(default_factory=list)  # for sys.path
@@ -63,7 +70,7 @@ def preparation(
     target: str,
     parent: str,
     isolated: str,
-    *arguments: str,
+    *command: str,
 ) -> object:
     """`target` is given by an installer that the hook is in. `parent` is a process id."""
     before = dict(os.environ)
@@ -71,6 +78,8 @@ def preparation(
     reply = Reply(target, numpy_distutils="numpy.distutils" in project.setup)
     if not target and _BUILD_ENVIRONMENT.search(python):
         reply.target = environment_of_process(parent) or settings.python
+    reply.no_build = settings.options.wheels.no_build
+    call = backend_call(command) if EVENTS in os.environ else None
     if EVENTS in os.environ:
         reply.first += supplied_in(Path(os.environ[EVENTS], SUPPLIED))
     try:
@@ -79,12 +88,19 @@ def preparation(
                 settings, project, python, bool(isolated), command_of_process(parent), reply
             )
             if not reply.refusal:
-                _prepare(settings, project, machine, arguments, reply)
+                _answer_or_prepare(settings, project, machine, command, call, reply)
     except (NinjafixError, OSError) as error:
         send_message(f"{project.name}: {describe(error)}")
+    is_building = call and call.hook == WHEEL and not reply.is_answered
+    if reply.no_build and is_building and project.has_other_build_system:
+        reply.refusal = refusal_to_build(project)
     reply.variables = {name: new for name, new in os.environ.items() if before.get(name) != new}
     reply.unset = [name for name in before if name not in os.environ]
     return asdict(reply)
+
+
+def refusal_to_build(project: Project) -> str:
+    return f"error: no wheel of {project.name} fits, and --no-build forbids compiling it"
 
 
 def _with_torch(
@@ -112,30 +128,45 @@ def _with_torch(
     return target
 
 
-def _prepare(
+def _answer_or_prepare(
     settings: WrapperSettings,
     project: Project,
     machine: Machine,
-    arguments: tuple[str, ...],
+    command: Sequence[str],
+    call: BackendCall | None,
     reply: Reply,
 ) -> None:
     os.environ[PROJECT] = str(project.folder)
-    wants_cuda = not project.has_cuda_turned_off(arguments)
+    wants_cuda = not project.has_cuda_turned_off(command)
     builds_cuda = wants_cuda and project.builds_cuda
-    in_place = "build_ext" in arguments and bool({"--inplace", "-i"} & set(arguments))
+    in_place = "build_ext" in command and bool({"--inplace", "-i"} & set(command))
     note_install(os.environ.get(EVENTS, ""), machine.python)
     send_project(project, ProjectFacts(project.name, builds_cuda, machine.python.prefix, in_place))
+    forced = (
+        _forced_build(project, recipe_named(project.name)) if os.environ.get(FORCE_BUILD) else {}
+    )
+    if call and machine.torch:
+        reply.is_answered = ReadyWheel(settings, project, machine, call).serve(forced)
+        reply.keeps_wheel = call.hook == WHEEL
+    if not reply.is_answered:
+        os.environ.update(forced)
+        _prepare(settings, project, machine, wants_cuda, reply)
+
+
+def _prepare(
+    settings: WrapperSettings, project: Project, machine: Machine, wants_cuda: bool, reply: Reply
+) -> None:
+    reply.announces = True
     started = Path(os.environ.get(EVENTS, ""), STARTED)
     reply.rebuild_before = started.stat().st_mtime if started.exists() else time.time()
     recipe = recipe_named(project.name)
     reply.arguments = _arguments(project, recipe)
     reply.output_folder = project.expected_output_folder
-    if os.environ.get(FORCE_BUILD):
-        os.environ.update(_forced_build(project, recipe))
     exact = project.needs_exact_toolkit or recipe.exact_toolkit
     # Downloads wait until here, where it is known that a project needs them.
     if exact or not _fits(settings, project, machine):
         needed = [TOOLKIT, COMPILER] if project.mentions_cuda else [COMPILER]
+        needed = [] if reply.no_build else needed
         enter_session(settings, machine.python.executable, PACKAGE, needed, exact)
     chosen = list(jobs_for(recipe))
     if wants_cuda:
@@ -150,7 +181,7 @@ def _prepare(
     # The targets that `run` has announced are built only if setup.py believes in a GPU.
     has_toolkit = ARCH_LIST in os.environ and (_has_our_toolkit() or not settings.lacks_toolchain)
     is_blind = machine.torch and machine.torch.cuda and not machine.driver.visible_gpus
-    if builds_cuda and project.looks_for_a_gpu and has_toolkit and is_blind:
+    if wants_cuda and project.builds_cuda and project.looks_for_a_gpu and has_toolkit and is_blind:
         reply.assumes_gpu = not settings.policy.gpus
 
 

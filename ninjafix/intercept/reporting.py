@@ -51,6 +51,12 @@ class Progress(NamedTuple):
     total: int
     seconds: float
     unit: str = "files"
+    left: str = ""  # such as "about 3 minutes"
+
+    def __str__(self) -> str:
+        minutes, seconds = divmod(int(self.seconds), 60)
+        line = f"{self.name}: {self.finished} of {self.total} {self.unit}, {minutes}:{seconds:02}"
+        return f"{line}, {self.left} left" if self.left else line
 
 
 def send_report(report: Report, machine: Machine, settings: WrapperSettings) -> None:

@@ -31,7 +31,7 @@ from ninjafix.repair.plan import resolve_native
 from ninjafix.system.files import read_or_empty
 from ninjafix.system.platform import CMD, WINDOWS
 from ninjafix.system.text import decode
-from ninjafix.system.wrappers import INDEX_OPTIONS, real_program
+from ninjafix.system.wrappers import INDEX_OPTIONS, WHEEL_OPTIONS, real_program
 from ninjafix.toolchain.provide import provide_toolchain
 
 REPLACED = (
@@ -136,6 +136,8 @@ class Session:
         variables = {**self.variables, "PATH": path, REPLACED: json.dumps(replaced)}
         if self.options.index_options:
             variables[INDEX_OPTIONS] = json.dumps(self.options.index_options)
+        if any(self.options.wheels):
+            variables[WHEEL_OPTIONS] = json.dumps(self.options.wheels)
         return variables
 
     def clear_stale_locks(self) -> list[str]:

@@ -8,9 +8,17 @@ from pathlib import Path
 from typing import Any, NamedTuple, Sequence, cast
 
 from ninjafix.model.policy import Policy
-from ninjafix.system.wrappers import INDEX_OPTIONS, remove_wrappers_from_path
+from ninjafix.system.wrappers import INDEX_OPTIONS, WHEEL_OPTIONS, remove_wrappers_from_path
 
 FILE = "settings.json"
+
+
+class WheelOptions(NamedTuple):
+    places: Sequence[str] = ()  # of --wheels-from
+    no_build: bool = False
+    has_hashes: bool = False  # the command lists those of the files that it trusts
+    started_in: str = ""
+    output_folder: str = ""  # of `pip wheel`
 
 
 class RunOptions(NamedTuple):
@@ -22,6 +30,7 @@ class RunOptions(NamedTuple):
     watches: bool = False  # for installs that start later, as `run` does
     uv: str | None = None  # the program, if that is the installer
     prebuild: bool = False  # the command is told that it has the named GPUs
+    wheels: WheelOptions = WheelOptions()
 
 
 class WrapperSettings(NamedTuple):
@@ -33,7 +42,7 @@ class WrapperSettings(NamedTuple):
     lacks_toolchain: bool  # no toolkit or no compiler fits
 
     def as_text(self) -> str:
-        options = self.options._replace(index_options=())
+        options = self.options._replace(index_options=(), wheels=WheelOptions())
         return json.dumps({**self._asdict(), "policy": self.policy.as_json(), "options": options})
 
     @classmethod
@@ -42,7 +51,8 @@ class WrapperSettings(NamedTuple):
         moves = tuple((f"{folder}/{ours}", real) for ours, real in stored.moves)
         policy = Policy.from_json(cast(Any, stored.policy))
         index_options = json.loads(os.environ.get(INDEX_OPTIONS, "[]"))
-        options = RunOptions(*stored.options)._replace(index_options=index_options)
+        wheels = WheelOptions(*json.loads(os.environ.get(WHEEL_OPTIONS, "[]")))
+        options = RunOptions(*stored.options)._replace(index_options=index_options, wheels=wheels)
         return stored._replace(policy=policy, options=options, moves=moves)
 
     def use_real_programs(self) -> None:

@@ -7,6 +7,7 @@ import hashlib
 import os
 import shutil
 from pathlib import Path
+from typing import Callable, Sequence
 
 from ninjafix.intercept.reporting import send_message
 from ninjafix.intercept.settings import RunOptions, WrapperSettings
@@ -17,7 +18,9 @@ from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
 from ninjafix.packages.dependencies import Supplier, is_missing
 from ninjafix.packages.distribution import installed
 from ninjafix.packages.installer import Index, Installer, working_installer
+from ninjafix.packages.installer_rules import InstallerRules
 from ninjafix.packages.project import Project
+from ninjafix.packages.published import Publishers
 from ninjafix.packages.requirements import parse_requirements
 from ninjafix.system.files import user_dir
 from ninjafix.system.scratch import Scratch, scratch_space
@@ -64,6 +67,18 @@ def installer_under(options: RunOptions, python: Python, scratch: Scratch) -> In
     """Return the installer of the user's command, which alone understands its options."""
     using = installers_for(python.executable)._replace(uv=options.uv)
     return Installer(working_installer(using, python, "uv" if options.uv else "pip"), scratch)
+
+
+def publishers_under(
+    options: RunOptions,
+    places: Sequence[str],
+    machine: Machine,
+    scratch: Scratch,
+    notify: Callable[[str], None],
+) -> Publishers:
+    installer = installer_under(options, machine.python, scratch)
+    rules = InstallerRules(installer, options.index_options, options.wheels.started_in)
+    return Publishers(places, options.download, rules, machine, notify)
 
 
 def supply(folder: Path, lines: list[str], python: Python, options: RunOptions) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from typing import Iterable, Iterator, Mapping
@@ -42,6 +43,13 @@ def target_variables(chooser: VariableChooser) -> Iterator[Variable]:
     if for_cmake and not os.environ.get("CUDAARCHS"):
         yield Variable("CUDAARCHS", for_cmake, _GIVEN if chooser.install else "")
         yield Variable(CHOSEN_FOR_CMAKE, for_cmake, "")
+
+
+def listed_targets() -> tuple[Target, ...]:
+    """Those of torch's variable."""
+    with contextlib.suppress(PolicyError):
+        return cuda_targets(parse_arch(os.environ[ARCH_LIST])) if os.environ.get(ARCH_LIST) else ()
+    return ()
 
 
 def for_setup_py(recipe: Recipe, policy: Policy, env: Mapping[str, str]) -> Iterator[Variable]:

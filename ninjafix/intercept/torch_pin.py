@@ -22,6 +22,11 @@ class Hold(NamedTuple):
     variables: dict[str, str]
     arguments: tuple[str, ...]
 
+    def with_option(self, more: tuple[str, ...]) -> tuple[str, ...]:
+        """Return its arguments and `more`, whose --constraint would replace uv's variable."""
+        files = self.variables.get("UV_CONSTRAINT", "").split() if more else []
+        return *self.arguments, *more, *(f"--constraint={file}" for file in files)
+
     def broken_in(self, errors: str) -> str:
         """Return the pin if uv has failed because of it."""
         return self.pin if "No solution found" in errors and self.pin in errors else ""

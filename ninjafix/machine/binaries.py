@@ -112,7 +112,7 @@ def constants(path: str | Path) -> Iterator[bytes]:
         if not span:
             return
         for start in span[::_LARGEST_SEARCH]:
-            yield data[start : start + _LARGEST_SEARCH + _MAX_NAME]
+            yield data[start : min(start + _LARGEST_SEARCH + _MAX_NAME, span.stop)]
 
 
 def sections(path: str | Path) -> dict[str, range]:

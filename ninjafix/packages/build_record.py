@@ -6,15 +6,18 @@ import contextlib
 import json
 import os
 import re
+from pathlib import Path
 from typing import Mapping, NamedTuple, Sequence
 
+from ninjafix.model.errors import PackageError
 from ninjafix.model.policy import Policy
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.recipes import recipe_named
-from ninjafix.system.text import without_passwords
+from ninjafix.system.text import decode, without_passwords
 
 FILE = "ninjafix-build.json"
 FORMAT = 1
+MAX_BYTES = 1 << 20
 
 # setuptools, CMake and nvcc read these on behalf of setup.py.
 TOOL_VARIABLES = ["CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_ARGS"]
@@ -25,6 +28,11 @@ _OF_THE_MACHINE = re.compile(
     r"(PYTHON|PIP_|_?UV_|CONDA_|NINJAFIX_|LD_|LC_|XDG_|SSH_|SLURM_).*|PATH|HOME|USER|LOGNAME|PWD"
     r"|SHELL|TERM|LANG|TMPDIR|HOSTNAME|VIRTUAL_ENV|CC|CXX|MAX_JOBS|MAKEFILES"
     r"|CUDA_(HOME|PATH|VISIBLE_DEVICES)|CUDAARCHS|TORCH_CUDA_ARCH_LIST|CMAKE_LIBRARY_PATH"
+)
+# These choose how to compile, or are set by every conda environment that has a compiler.
+_HARMLESS = re.compile(
+    r"FORCE_CUDA|CI|OS|CMAKE_ARGS|(C|CXX|CPP|LD)FLAGS|NVCC_PREPEND_FLAGS"
+    r"|.*_(THREADS|JOBS|WORKERS|ARCHS|ARCH_LIST|VERSION)"
 )
 _SECRET_NAME = re.compile(
     r"(?i)TOKEN|SECRET|PASSW|CREDENTIAL|COOKIE|PROXY|(^|_)(AUTH|PASS|PWD|PW|PAT)($|_)|KEYS?($|_)"
@@ -42,12 +50,23 @@ class BuildRecord(NamedTuple):
     repairs: Sequence[str] = ()  # finding codes
     flags: Policy = Policy()  # that the user added or removed
 
+    @property
+    def label(self) -> str:
+        """Its torch and CUDA, as publishers write them."""
+        device = f"cu{self.cuda}" if self.cuda else self.torch.partition("+")[2]
+        return f"torch{self.torch.partition('+')[0]}{device}"
+
+    def holds_in(self, variables: Mapping[str, str]) -> bool:
+        """Whether setup.py would now read the same values."""
+        is_same = all(variables.get(name) == value for name, value in self.variables.items())
+        return is_same and not any(name in variables for name in self.other_variables)
+
     def as_text(self) -> str:
         fields = {**self._asdict(), "flags": self.flags.as_json()}
         return json.dumps({"format": FORMAT, **fields}, indent=1)
 
     def with_variables(self, read: Mapping[str, str | None]) -> BuildRecord:
-        choices = {name: read[name] for name in sorted(read) if not _OF_THE_MACHINE.fullmatch(name)}
+        choices = {name: read[name] for name in sorted(read) if is_a_choice(name)}
         kept = {
             name: value
             for name, value in choices.items()
@@ -71,6 +90,15 @@ def variables_to_replay(package: Distribution) -> dict[str, str]:
     }
 
 
+def is_a_choice(variable: str) -> bool:
+    return not _OF_THE_MACHINE.fullmatch(variable)
+
+
+def changes_the_program(variable: str) -> bool:
+    """Whether a wheel that others have built without it would not do."""
+    return is_a_choice(variable) and not _HARMLESS.fullmatch(variable)
+
+
 def _is_one_path(value: str) -> bool:
     return os.path.isabs(value) and os.pathsep not in value
 
@@ -82,10 +110,26 @@ def _is_secret(name: str, value: str) -> bool:
 
 def record_of(package: Distribution) -> BuildRecord:
     """Return an empty record if the package has none that can be read."""
+    return _parse(package.read(FILE))
+
+
+def record_in(wheel: Path) -> BuildRecord:
+    """The same for a wheel file."""
+    from ninjafix.packages.wheel import opened
+
+    with contextlib.suppress(PackageError, OSError), opened(wheel) as archive:
+        for name in archive.namelist():
+            if name.endswith(f".dist-info/{FILE}") and name.count("/") == 1:
+                with archive.open(name) as file:
+                    return _parse(decode(file.read(MAX_BYTES)))
+    return BuildRecord()
+
+
+def _parse(text: str) -> BuildRecord:
     with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        stored = json.loads(package.read(FILE))
+        stored = json.loads(text[:MAX_BYTES])
         record = BuildRecord(**{key: stored[key] for key in BuildRecord._fields})
-        texts = [record.torch, record.source, *record.other_variables]
+        texts = [record.torch, record.cuda, record.source, *record.targets, *record.other_variables]
         texts += [*record.variables, *record.variables.values()]
         if "\0" not in "".join(texts) and "=" not in "".join(record.variables):
             return record._replace(flags=Policy.from_json(stored["flags"]))

@@ -6,14 +6,15 @@ import re
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
 
-from ninjafix.machine.python import Python
 from ninjafix.model.errors import DownloadError, UnfitError
 from ninjafix.model.versions import parse_version
 from ninjafix.packages import origin, same_code
+from ninjafix.packages.build_record import changes_the_program, record_of
 from ninjafix.packages.distribution import Distribution
-from ninjafix.packages.installer import Index, Installer, Wanted
+from ninjafix.packages.installer import Index, Wanted
 from ninjafix.packages.locks import lock_for
 from ninjafix.packages.origin import Origin, origin_of
+from ninjafix.packages.published import Publishers, Search
 from ninjafix.packages.recipes import STRANGER, recipe_named
 from ninjafix.packages.requirements import as_version, public_version, requirements_on
 
@@ -50,15 +51,15 @@ class Candidates:
     def __init__(
         self,
         package: Distribution,
-        installer: Installer,
-        python: Python,
+        publishers: Publishers,
         torch: str,
         pass_over: Callable[[str], None],
     ) -> None:
         """`torch` is the installed version. `pass_over` gets the reason for each that is not."""
         self.package = package
-        self.installer = installer
-        self.python = python
+        self.publishers = publishers
+        self.installer = publishers.rules.installer
+        self.python = publishers.python
         self.torch = torch
         self.pass_over = pass_over
         self.errors: list[DownloadError] = []
@@ -86,6 +87,10 @@ class Candidates:
 
     def _as_commanded(self, limits: Limits) -> Iterator[Candidate]:
         """Without its cache, the installer picks the source of the wheel that it had cached."""
+        if not limits.hashes:
+            yield from self._guarded(self._published())
+        if self.package.is_published:
+            return
         wanted = Wanted(self._same, limits.where, limits.hashes)
         source = self.installer.source(wanted)
         if not source and limits.may_download:
@@ -109,10 +114,52 @@ class Candidates:
         for offer in offers:
             if offer.wheel:
                 yield Candidate(offer.where.name, offer.wheel)
+        yield from self._guarded(self._published())
         for offer in offers:
             yield from self._guarded(self._source_in(offer))
         for offer in offers:
             yield from self._guarded(self._releases_in(offer))
+        yield from self._guarded(self._published_releases())
+
+    def _published(self) -> Iterator[Candidate]:
+        """Those of the same version. A lock would put back a version whose label has changed."""
+        package = self.package
+        is_locked = lock_for(package.name, self.python.prefix)
+        for place, wheel in self._at_publishers(Search(package.name, self._version)):
+            why = self._why_other_wheel(wheel) or self._why_other_options(wheel)
+            if wheel.key != package.key or public_version(wheel.version) != self._version:
+                why = f"it holds {wheel}"
+            elif is_locked and wheel.version != package.version:
+                why = "your lock file has no such label"
+            if why:
+                self.pass_over(f"Skipping the {package.name} of {place}: {why}.")
+            else:
+                self.has_origin = True
+                yield Candidate(place, wheel)
+
+    def _why_other_options(self, wheel: Distribution) -> str:
+        old = record_of(self.package)
+        new = record_of(wheel)
+        chosen = [name for name in old.variables if changes_the_program(name)]
+        lost = [name for name in chosen if new.variables.get(name) != old.variables[name]]
+        if old.flags != new.flags:
+            lost.append("your flags")
+        return f"it was not built with {lost[0]}" if lost else ""
+
+    def _published_releases(self) -> Iterator[Candidate]:
+        own = as_version(self._version)
+        search = Search(self.package.name, "", lambda version: bool(own and version > own), True)
+        for place, wheel in self._at_publishers(search):
+            if wheel.key == self.package.key and same_code.is_same_project(self.package, wheel):
+                yield Candidate(place, wheel)
+
+    def _at_publishers(self, search: Search) -> Iterator[tuple[str, Distribution]]:
+        for place, _, file in self.publishers.wheels(
+            search._replace(asks_makers=not self._is_fork)
+        ):
+            wheel = self.installer.wheel(Wanted(str(file)))
+            if wheel:
+                yield place, wheel
 
     def _guarded(self, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
         try:

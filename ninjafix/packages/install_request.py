@@ -19,6 +19,7 @@ from ninjafix.system.files import read_or_empty
 _VALUED = (
     *("--index-url -i --pypi-url", "--extra-index-url", "--find-links -f", "--trusted-host"),
     *("--cert", "--client-cert", "--proxy", "--keyring-provider", "--only-binary", "--no-binary"),
+    "--no-binary-package",
     *("--index", "--default-index", "--index-strategy", "--allow-insecure-host", "--config-file"),
     *("--exclude-newer", "--config-settings -C --config-setting"),
 )
@@ -125,6 +126,10 @@ class InstallRequest:
 
     def names(self, name: str) -> bool:
         return name in map(_named_by, self.requirements)
+
+    @property
+    def has_hashes(self) -> bool:
+        return any("--hash" in line for line in self.requirements + self.constraints)
 
     def hashes_of(self, name: str) -> Argv:
         return tuple(re.findall(r"--hash[= ]+(\S+)", " ".join(self._lines_for(name))))

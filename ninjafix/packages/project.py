@@ -147,6 +147,16 @@ class Project:
         )
         return turns_cuda_off({**given, **dict.fromkeys(flags, "1")})
 
+    def mentioned_modules(self) -> set[str]:
+        """The top-level modules that setup.py imports anywhere."""
+        return {parts[0] for parts in _imports(self._nodes)}
+
+    @property
+    def has_other_build_system(self) -> bool:
+        """Whether it compiles without setuptools."""
+        backend = str(self._pyproject.get("build-system", {}).get("build-backend", ""))
+        return backend.startswith(("scikit_build_core", "mesonpy", "maturin", "py_build_cmake"))
+
     def imported_modules(self) -> set[str]:
         """The top-level modules that setup.py imports unconditionally."""
         return {parts[0] for parts in _imports(self._statements)}

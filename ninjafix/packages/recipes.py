@@ -31,6 +31,7 @@ _VARIABLE = (r"\w+", "the name of a variable")
 _FORMS = {
     "pypi": ("source|wheels|stale|nothing|stranger", "source, wheels, stale, nothing or stranger"),
     "target_format": (r"8\.0[;, ]9\.0a?|80[;, ]90a?", 'like "80;90" or "8.0 9.0a"'),
+    "wheels": (r"https://\S+", "a URL that starts with https://"),
     "target_values": (r"[1-9]\d\d?", 'like "80"'),
     **dict.fromkeys(("target_variable", "variables", "optional", "arguments"), _VARIABLE),
 }
@@ -41,6 +42,8 @@ class Recipe(NamedTuple):
     modules: Sequence[str] = []
     origin: str = ""
     pypi: str = SOURCE
+    wheels: Sequence[str] = []
+    stable_abi: bool = False
     torch_index: bool = False
     companion: bool = False
     checks_cuda: bool = False
@@ -53,6 +56,7 @@ class Recipe(NamedTuple):
     target_format: str = "8.0;9.0"
     target_values: Sequence[str] = []
     gb_per_job: int = 0
+    kernel_seconds: int = 0
     note: str = ""
     dropped: Mapping[str, str] = {}
     facts: str = ""

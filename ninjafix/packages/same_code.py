@@ -93,6 +93,16 @@ def added_in(package: Distribution, folder: Path) -> str:
     return ""
 
 
+def other_data(wheel: Distribution, folder: Path) -> str:
+    """Return a file of a wheel that the source has too, with other content, or ""."""
+    for name, hashed in wheel.record.items():
+        path = next(filter(os.path.isfile, (folder / name, folder / "src" / name)), None)
+        is_authors = path and not (BINARY.search(name) or is_generated(path))
+        if path and is_authors and _first_absent({name: hashed}, [path]):
+            return name
+    return ""
+
+
 def owners(package: Distribution) -> set[str]:
     """Return what its metadata says of who made it. Tools move these from field to field."""
     values = [value for key in _OWNER_FIELDS for value in package.fields(key)]

@@ -11,16 +11,19 @@ from typing import Iterator
 from ninjafix.packages.distribution import BINARY, hash_of
 from ninjafix.packages.project import Project
 from ninjafix.system.digest import digest
-from ninjafix.system.files import is_within, link_or_copy, read_text
+from ninjafix.system.files import is_within, link_or_copy, read_text, stamp
 
 LARGE_FILE = 32 << 20
 COPIED_DATA = 256 << 20  # beyond this, small data files are linked too
 CROWDED_FOLDER = 1000
+MAX_HASHED_BYTES = 1 << 30
+MAX_HASHED_FILES = 50_000
 
 _COMPILED = re.compile(
     r"(?i).*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|inl|inc|hip|pyx|pxd|cmake)"
     r"|setup\.(py|cfg)|pyproject\.toml|CMakeLists\.txt|Makefile"
 )
+_NO_INPUT = re.compile(r".*\.(log|whl)|nohup\.out|slurm-\w+\.out|\.git")
 _OLD_OUTPUT = re.compile(r"(lib|temp|bdist|scripts)[.-].*")  # setuptools' folders in `build`
 _REACHES_UP = re.compile(r"""\.\.[/'"]|\.parent\.parent|\.parents\[|dirname\([\w.]*dirname\(""")
 _RELATIVE_PATH = re.compile(r"""['"](?:-I)?((?:\.\./)+\w[^'"]*)['"]""")
@@ -81,6 +84,24 @@ def source_hash(project: Path) -> str:
     files = compiled_sources(project)
     listed = [(Path(os.path.relpath(path, project)).as_posix(), hash_of(path)) for path in files]
     return digest(ascii(listed).encode())
+
+
+def tree_hashes(project: Path) -> dict[str, str]:
+    """Return the hash of each file that a build could read, or nothing if they are too many."""
+    found: dict[str, str] = {}
+    size = 0
+    for top, folders, names in os.walk(project, followlinks=True):
+        if "pyvenv.cfg" in names or "conda-meta" in folders:
+            folders.clear()
+            continue
+        folders[:] = sorted(name for name in folders if not _is_generated(top, name, project))
+        for path in (Path(top, name) for name in sorted(names) if not _NO_INPUT.fullmatch(name)):
+            size += (stamp(path) or [0])[0]
+            if size > MAX_HASHED_BYTES or len(found) > MAX_HASHED_FILES:
+                return {}
+            is_readable = os.access(path, os.R_OK)
+            found[path.relative_to(project).as_posix()] = hash_of(path) if is_readable else ""
+    return found
 
 
 def repository_of(project: Path) -> Path:

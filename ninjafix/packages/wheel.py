@@ -27,16 +27,10 @@ _INTO_SITE = re.compile(r"^[^/]+\.data/(platlib|purelib)/")
 def unpacked(wheel: Path) -> Iterator[Distribution]:
     """Unpack a wheel into a temporary folder, as an installer would lay it out."""
     with tempfile.TemporaryDirectory(prefix="ninjafix-") as folder:
-        try:
-            with open_regular(wheel) as file, zipfile.ZipFile(file) as archive:
-                _check_entries(wheel, archive.infolist())
-                for entry in archive.infolist():
-                    entry.filename = _INTO_SITE.sub("", entry.filename) or "./"
-                    archive.extract(entry, folder)
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-            raise PackageError(
-                f"{wheel} is not a valid wheel: {error}", "Download it again."
-            ) from None
+        with opened(wheel) as archive:
+            for entry in archive.infolist():
+                entry.filename = _INTO_SITE.sub("", entry.filename) or "./"
+                archive.extract(entry, folder)
         found = [each for each in distributions_in(folder) if each.info.suffix == ".dist-info"]
         if len(found) != 1:
             raise PackageError(f"{wheel} is not a valid wheel: it needs one .dist-info folder")
@@ -45,6 +39,27 @@ def unpacked(wheel: Path) -> Iterator[Distribution]:
             rows = (_INTO_SITE.sub("", row) for row in found[0].read("RECORD").splitlines(True))
             record.write_bytes(encode("".join(rows)))
         yield found[0]
+
+
+def true_name(wheel: Path, listed_as: str) -> str:
+    """Return the name that installers accept. Publishers add labels that its metadata lacks."""
+    with opened(wheel, listed_as) as archive:
+        infos = {name.partition("/")[0] for name in archive.namelist() if ".dist-info/" in name}
+    stems = [name[: -len(".dist-info")] for name in infos if name.endswith(".dist-info")]
+    if len(stems) != 1 or not re.fullmatch(r"[\w.]+-[\w.+!]+", stems[0]):
+        raise PackageError(f"{listed_as} is not a valid wheel: it needs one .dist-info folder")
+    return "-".join([stems[0], *listed_as.split("-")[-3:]])
+
+
+@contextlib.contextmanager
+def opened(wheel: Path, name: object = "") -> Iterator[zipfile.ZipFile]:
+    try:
+        with open_regular(wheel) as file, zipfile.ZipFile(file) as archive:
+            _check_entries(wheel, archive.infolist())
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        message = f"{name or wheel} is not a valid wheel: {error}"
+        raise PackageError(message, "Download it again.") from None
 
 
 def _check_entries(wheel: Path, entries: list[zipfile.ZipInfo]) -> None:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import NamedTuple
 
 from ninjafix.failures import build_dep_missing
 from ninjafix.failures.common.package_context import PackageContext
 from ninjafix.model.errors import DownloadError, UnfitError
 from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual
 from ninjafix.model.targets import format_targets
 from ninjafix.model.versions import parse_version
 from ninjafix.packages import preview
@@ -18,8 +17,9 @@ from ninjafix.packages.build_record import record_of, variables_to_replay
 from ninjafix.packages.candidates import Candidate, Candidates, Limits
 from ninjafix.packages.dependencies import Supplier
 from ninjafix.packages.distribution import Distribution
-from ninjafix.packages.installer import Index, Installer
+from ninjafix.packages.installer import Index
 from ninjafix.packages.origin import Origin, origin_of, unmet_torch_requirement
+from ninjafix.packages.published import Publishers
 from ninjafix.packages.requirements import public_version
 from ninjafix.packages.same_code import changed_in_wheel
 from ninjafix.packages.swap import (
@@ -34,9 +34,8 @@ from ninjafix.repair.examine_package import Environment, examine_package, stops_
 from ninjafix.repair.source_build import BuildFailed, Intercept, SourceBuild, compiled_modules
 from ninjafix.repair.verification import Verification
 from ninjafix.repair.verify_package import verify_package
+from ninjafix.repair.wheel_proof import OTHER_FILES, examine_wheel, refuse_unless_proved
 from ninjafix.system.cache import clear_caches
-
-_OTHER_FILES = Manual("Other files would help.")
 
 
 class Replacement(NamedTuple):
@@ -55,20 +54,21 @@ class PackageJob:
         environment: Environment,
         package: Distribution,
         site: Path,
-        installer: Installer,
+        publishers: Publishers,
         intercept: Intercept,
-        notify: Callable[[str], None],
+        no_build: bool,
     ) -> None:
         self.environment = environment
         self.machine = environment.machine
         self.package = package
         self.site = site
-        self.installer = installer
-        self.notify = notify
+        self.installer = installer = publishers.rules.installer
+        self.notify = publishers.notify
+        self.no_build = no_build
         self.builder = SourceBuild(environment, package, installer, intercept)
         torch = environment.find("torch")
         self.candidates = Candidates(
-            package, installer, self.machine.python, torch.version if torch else "", self._pass_over
+            package, publishers, torch.version if torch else "", self._pass_over
         )
         self.passed_over: list[str] = []  # each with its reason
         self.build_failure: list[Finding] = []
@@ -115,7 +115,8 @@ class PackageJob:
             self.notify(reason)
 
     def _build(self, candidate: Candidate) -> Distribution:
-        self.notify(f"Building {self.package} from {candidate.place}. {build_time(self.package)}")
+        if not self.no_build:  # the cache may still have it
+            self.notify(f"Building {self.package} from {candidate.place}.")
         replayed = variables_to_replay(self.package)
         if replayed:
             pairs = ", ".join(f"{name}={value}" for name, value in replayed.items())
@@ -184,7 +185,7 @@ class PackageJob:
         unmet = unmet_torch_requirement(wheel, self.machine.torch, self.machine.python)
         if unmet:
             raise UnfitError(unmet)
-        context = self.environment.context(wheel, _OTHER_FILES)
+        context = self.environment.context(wheel, OTHER_FILES)
         if self.package.binaries and not context.extensions and "torch" not in wheel.required_names:
             raise UnfitError("it has no torch extension.")
         for problem in examine_package(context):  # before anything more is fetched for it
@@ -201,14 +202,8 @@ class PackageJob:
 
     def _context(self, wheel: Distribution, dependencies: list[Distribution]) -> PackageContext:
         clear_caches()
-        context = self.environment.context(wheel, _OTHER_FILES, dependencies)
-        for problem in examine_package(context):
-            if problem.remedy == _OTHER_FILES:
-                raise UnfitError(problem.message)
-        torch = self.machine.torch
-        had_targets = any(compiled_modules(self.package).values())
-        if had_targets and torch and torch.cuda and context.loadable and not context.has_gpu_code:
-            raise UnfitError("it has no GPU code, although the old one had.")
+        context = self.environment.context(wheel, OTHER_FILES, dependencies)
+        examine_wheel(context, needs_gpu_code=any(compiled_modules(self.package).values()))
         return context
 
     def _prove(self, candidate: Candidate) -> Replacement:
@@ -217,10 +212,7 @@ class PackageJob:
         context, paths = self._examine(wheel, dependencies)
         result = verify_package(context, paths, self.installer.scratch.variables)
         self.installer.log += result.traceback
-        if result.load_error:
-            raise UnfitError(f"importing it gives {result.load_error}")
-        for finding in result.findings:
-            raise UnfitError(finding.message)
+        refuse_unless_proved(result)
         left_to_do = list(filter(partial(stops_it, context), examine_package(context)))
         # The same version needed that module before too, so the old files would not help.
         if result.absent_module and self._is_other_version(wheel):
@@ -232,9 +224,3 @@ class PackageJob:
     def _is_other_version(self, wheel: Distribution) -> bool:
         old = self.package
         return not old.is_editable and public_version(wheel.version) != public_version(old.version)
-
-
-def build_time(package: Distribution) -> str:
-    """Estimate from the size of the old binaries, which grows with the compile time."""
-    size = sum(path.stat().st_size for path in package.binaries if path.exists())
-    return "That can take an hour or more." if size > 100 << 20 else "That can take some minutes."

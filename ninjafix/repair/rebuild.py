@@ -145,12 +145,20 @@ def _suggest_fast(job: ManifestJob) -> None:
     """Say it before the build, while the user can still start again."""
     context = job.plan.context
     may_help = job.request.automatic and not (context.policy.fast or job.plan.build.repairs)
-    unused = {target.name for target in context.unused_targets} if may_help else set()
-    if len(unused) >= _MANY_TARGETS:
-        job.request.notify(
-            f"{len(unused)} of the build's GPU targets are for other GPUs. --fast leaves them "
-            "out, which can make it several times as fast."
-        )
+    # An install has said it already, for the whole package.
+    is_announced = context.machine.installing and job.plan.edited.generator == SETUPTOOLS
+    hint = fast_hint(len({target.name for target in context.unused_targets})) if may_help else ""
+    if hint and not is_announced:
+        job.request.notify(hint)
+
+
+def fast_hint(unused: int) -> str:
+    if unused < _MANY_TARGETS:
+        return ""
+    return (
+        f"{unused} of the build's GPU targets are for other GPUs. --fast leaves them "
+        "out, which can make it several times as fast."
+    )
 
 
 def _finish_for_user(job: ManifestJob, result: Result, report: Report) -> None:

@@ -20,6 +20,8 @@ class Request(NamedTuple):
     automatic: bool = False  # also apply the remedies of the rules
     force: bool = False
     download: bool = False  # the user allows use of the network
+    wheels_from: tuple[str, ...] = ()
+    no_build: bool = False  # of packages
     invocation: Invocation = Invocation()
     packages: tuple[str, ...] = ()  # work only on these installed distributions
     dry_run: bool = False

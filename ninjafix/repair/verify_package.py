@@ -66,6 +66,9 @@ def _run(context: PackageContext, task: Task, variables: Mapping[str, str]) -> V
 
 def _is_sure_to_load(context: PackageContext, path: Path) -> bool:
     """The others are variants of which one is picked, or extras that need a missing library."""
+    # Loading both halves would register their operators twice, which ends the process.
+    if "cpu" in path.name and path.with_name(path.name.replace("cpu", "cuda")) in context.loadable:
+        return False
     return len(context.variants(path)) == 1 and None not in context.libraries(path).values()
 
 

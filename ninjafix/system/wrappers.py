@@ -11,6 +11,7 @@ BYPASS = "NINJAFIX_INSIDE"  # set for our own subprocesses: wrappers then run th
 EVENTS = "NINJAFIX_EVENTS"  # the folder in which wrappers report to `run`
 STARTED_AS = "NINJAFIX_STARTED_AS"  # the arguments of the ninjafix command, as JSON
 INDEX_OPTIONS = "NINJAFIX_INDEX_OPTIONS"  # the installer's, as JSON: no file may hold a password
+WHEEL_OPTIONS = "NINJAFIX_WHEEL_OPTIONS"  # likewise
 PROJECT = "NINJAFIX_PROJECT"  # the source folder of the package that is being built
 FORCE_BUILD = "NINJAFIX_FORCE_BUILD"  # setup.py must compile, and reuse nothing
 SUPPLIED = "requirements"  # in the events folder: build requirements for this run only

@@ -18,13 +18,17 @@ from ninjafix.model.errors import NinjafixError, describe
 from ninjafix.packages.candidates import Limits
 from ninjafix.packages.distribution import Distribution, canonical_name
 from ninjafix.packages.installer import Index
-from ninjafix.packages.origin import source_arguments
+from ninjafix.packages.origin import Origin, origin_of, source_arguments
+from ninjafix.packages.recipes import recipe_named
 from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.request import PackageReport, Request
 from ninjafix.system.scratch import scratch_space
 from ninjafix.system.wrappers import STARTED
 from ninjafix.workflows.fix_packages import carry_out, is_replaceable, new_job, site_for
 from ninjafix.workflows.prove_install import AGAIN, Checkout, prove_package, prove_wheel
+
+_FROM_CACHE = "It came from a cache and did not fit, so it was replaced."
+_FROM_INDEX = "The index's wheel did not fit, so another of the same version took its place."
 
 
 class Install:
@@ -83,7 +87,9 @@ class Install:
         is_known = is_installer(self.command) and self.request.is_complete
         is_built_here = package.binaries and source_arguments(package) and not package.is_published
         is_known = is_known and not self.request.prefix
-        return bool(is_known and is_built_here and is_replaceable(report))
+        has_publishers = self.session.options.wheels.places or recipe_named(package.name).wheels
+        has_others = has_publishers and origin_of(package) is Origin.INDEX
+        return bool(is_known and (is_built_here or has_others) and is_replaceable(report))
 
     def _rebuild(
         self,
@@ -106,5 +112,5 @@ class Install:
         except (NinjafixError, OSError) as error:
             return replace(report, notes=[describe(error)])
         if done.action == "replaced":
-            return replace(done, notes=["It came from a cache, so it was built again."])
+            return replace(done, notes=[_FROM_INDEX if package.is_published else _FROM_CACHE])
         return done if job.passed_over else report

@@ -19,6 +19,7 @@ from ninjafix.packages.saved_settings import saved_files, saved_variables
 from ninjafix.repair.examine_machine import examine_machine
 from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.request import PackageReport
+from ninjafix.system import result_cache
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.text import plural
 from ninjafix.system.wrappers import real_program
@@ -58,6 +59,7 @@ def doctor(machine: Machine, policy: Policy) -> Diagnosis:
         "compilers": [_compiler(each, chosen) for each in machine.compilers] or ["none"],
         "ninja": [f"{format_version(Ninja(ninja).version)}  {ninja}" if ninja else "none"],
         "variables": [f"{name}={os.environ[name]}" for name in _VARIABLES if name in os.environ],
+        "cache": [_cache()],
     }
     for file in saved_files(python):
         facts["saved"] = [
@@ -101,6 +103,11 @@ def _data(chosen: Toolchain) -> dict[str, object]:
         ],
         "chosen": {"toolkit": toolkit and toolkit.root, "compiler": host and host.path},
     }
+
+
+def _cache() -> str:
+    megabytes = f"{result_cache.size() >> 20:,} of at most {result_cache.MAX_BYTES >> 20:,} MiB"
+    return f"wheels and objects: {megabytes}  {result_cache.folder()}"
 
 
 def _torch(torch: Torch) -> list[str]:

@@ -90,7 +90,7 @@ def _with_consent(
     broken = [report for report in reports if report.findings and environment.find(report.name)]
     packages = {report.name: environment.require(report.name) for report in broken}
     replaceable = [packages[report.name] for report in broken if is_replaceable(report)]
-    plan = [package_plan.before_asking(environment, package) for package in replaceable]
+    plan = [package_plan.before_asking(environment, package, request) for package in replaceable]
     way_back = package_plan.way_back(environment, list(packages.values()))
     if way_back:
         request.notify(way_back)

@@ -11,7 +11,7 @@ from ninjafix.builds import index
 from ninjafix.failures import lock_outdated
 from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.own_build import intercepted
-from ninjafix.intercept.settings import RunOptions
+from ninjafix.intercept.settings import RunOptions, WheelOptions
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
 from ninjafix.model.advice import render
@@ -22,6 +22,9 @@ from ninjafix.packages.backup import lock_of, new_backup
 from ninjafix.packages.candidates import Limits
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Installer, is_true
+from ninjafix.packages.installer_rules import InstallerRules
+from ninjafix.packages.origin import Origin, origin_of
+from ninjafix.packages.published import Publishers
 from ninjafix.packages.swap import EditConflict, Swap, identity
 from ninjafix.repair import build_output
 from ninjafix.repair.examine_package import Environment
@@ -65,7 +68,8 @@ def fix_package(machine: Machine, request: Request, report: PackageReport) -> Pa
             installer = Installer(environment.installer_of(package), scratch)
             site = site_for(package, machine.python)
             _refuse_if_managed(machine.python, installer)
-            options = RunOptions(PACKAGE, download=True, uv=installer.using.uv)
+            wheels = WheelOptions(request.wheels_from, request.no_build)
+            options = RunOptions(PACKAGE, download=True, uv=installer.using.uv, wheels=wheels)
             job = new_job(environment, package, site, installer, options, request)
             if request.dry_run:
                 return _plan(job, report, request)
@@ -83,19 +87,25 @@ def new_job(
     request: Request,
 ) -> PackageJob:
     python = environment.machine.python.executable
+    rules = InstallerRules(installer, options.index_options)
+    places = options.wheels.places
+    publishers = Publishers(places, options.download, rules, environment.machine, request.notify)
+    if origin_of(package) is Origin.INDEX:  # its candidates have them already
+        options = options._replace(wheels=options.wheels._replace(places=()))
     intercept = partial(intercepted, python, options, installer.scratch, request.notify)
-    return PackageJob(environment, package, site, installer, intercept, request.notify)
+    no_build = options.wheels.no_build
+    return PackageJob(environment, package, site, publishers, intercept, no_build)
 
 
 def _plan(job: PackageJob, report: PackageReport, request: Request) -> PackageReport:
     """Only with `download` may the indexes be asked which wheel or source it would be."""
-    plan = package_plan.before_asking(job.environment, job.package)
+    plan = package_plan.before_asking(job.environment, job.package, request)
     try:
         if request.download:
             found = job.first_candidate()
             if not found:
                 return package_plan.none_found(job, report)
-            plan = package_plan.after_asking(job.package, *found)
+            plan = package_plan.after_asking(job.package, *found, request)
     except EditConflict as conflict:
         return package_plan.edit_in_the_way(conflict, report)
     return replace(report, ok=True, action=PLANNED, notes=[plan])

@@ -14,42 +14,59 @@ from ninjafix.model.remedies import Manual, PipInstall, Remedy
 from ninjafix.model.versions import parse_version
 from ninjafix.packages import origin
 from ninjafix.packages.candidates import Candidate
+from ninjafix.packages.cost import cost_of_rebuild
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.origin import Origin, origin_of
 from ninjafix.packages.recipes import recipe_named
 from ninjafix.packages.requirements import public_version
 from ninjafix.packages.swap import EditConflict
 from ninjafix.repair.examine_package import Environment
-from ninjafix.repair.package_job import PackageJob, build_time
-from ninjafix.repair.request import PackageReport
+from ninjafix.repair.package_job import PackageJob
+from ninjafix.repair.request import PackageReport, Request
 from ninjafix.system.text import plural
 
 _API_MAY_CHANGE = "With another version, its API may change too."
 _REASONS_SHOWN = 3
 
 
-def before_asking(environment: Environment, package: Distribution) -> str:
+def before_asking(environment: Environment, package: Distribution, request: Request) -> str:
     """Return the plan as far as it is known without the network."""
     kind = origin_of(package)
     fitting = f"the nearest release that fits {environment.machine.torch}. {_API_MAY_CHANGE}"
     if kind is Origin.WHEEL:
         return f"Will install {package} again from {package.direct_url['url']}."
     if kind is not Origin.INDEX:
-        place = package.project or package.direct_url["url"]
-        return f"Will rebuild {package} from source, from {place}. {build_time(package)}"
+        return _rebuild(package, str(package.project or package.direct_url["url"]), request)
+    has_others = recipe_named(package.name).wheels or request.wheels_from
+    has_wheel = "a publisher has" if has_others else "its index has"
+    if request.no_build or (has_others and not origin.source_arguments(package)):
+        return f"Will replace {package} with a wheel of it that fits, or else with {fitting}"
     if not origin.source_arguments(package):
         return f"Will replace {package} with {fitting}"
     return (
-        f"Will rebuild {package} from source, unless its index has a wheel of it that fits. "
-        f"{build_time(package)} Failing both, will take {fitting}"
+        f"Will rebuild {package} from source, unless {has_wheel} a wheel of it that fits. "
+        f"{_cost(package)} Failing both, will take {fitting}"
     )
 
 
+def _rebuild(package: Distribution, place: str, request: Request) -> str:
+    if request.no_build:
+        return f"Will replace {package} only if a wheel was already built from {place}."
+    return f"Will rebuild {package} from source, from {place}. {_cost(package)}"
+
+
+def _cost(package: Distribution) -> str:
+    return f"By its old binaries, a build has {cost_of_rebuild(package)}."
+
+
 def after_asking(
-    package: Distribution, candidate: Candidate, dependencies: Sequence[Distribution]
+    package: Distribution,
+    candidate: Candidate,
+    dependencies: Sequence[Distribution],
+    request: Request,
 ) -> str:
     if not candidate.wheel:
-        return f"Will rebuild {package} from source, from {candidate.place}. {build_time(package)}"
+        return _rebuild(package, candidate.place, request)
     change = version_change(package, candidate.wheel, dependencies)
     return f"{change} It comes from {candidate.place}, and nothing is compiled."
 

@@ -7,18 +7,20 @@ import threading
 from pathlib import Path
 from typing import Callable, Protocol, Sequence
 
+from ninjafix.failures import wheel_unfit
+from ninjafix.intercept.announcement import Follower
 from ninjafix.intercept.cmake import forget_wrappers
 from ninjafix.intercept.command_python import bypass_shim
 from ninjafix.intercept.install_kind import PACKAGE, is_installer
 from ninjafix.intercept.install_options import cache_variables, install_request, no_isolation_flag
 from ninjafix.intercept.installs import note_install, noted_installs
+from ninjafix.intercept.named_wheels import NamedWheels
 from ninjafix.intercept.reporting import (
     Events,
     Progress,
     collect,
     has_project,
     take_messages,
-    take_progress,
 )
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import WrapperSettings
@@ -27,6 +29,7 @@ from ninjafix.intercept.torch_first import uv_command
 from ninjafix.intercept.torch_pin import hold_for_uv
 from ninjafix.intercept.uv_environment import environments_of
 from ninjafix.machine.python import find_python
+from ninjafix.model.findings import Finding
 from ninjafix.model.host import Argv, Host
 from ninjafix.repair.request import PackageReport, Report
 from ninjafix.sources.header_choice import Headers
@@ -71,8 +74,15 @@ class UserCommand:
         self._wants_first_pass = False
         self._has_read_ahead = False
         Path(folder, STARTED).touch()
+        self._follower = Follower(folder)
         self._start_session()
+        self._named = NamedWheels(self.session, command, folder, display.message)
         self._note_uvs_environments(are_new=False)
+
+    @property
+    def refusals(self) -> list[Finding]:
+        """Why the command must not be run at all."""
+        return [wheel_unfit.of_stranger(recipe, self.host()) for recipe in self._named.strangers]
 
     def _note_uvs_environments(self, are_new: bool) -> None:
         """The hook is not in uv, and sees nothing of an install from uv's cache."""
@@ -95,7 +105,8 @@ class UserCommand:
         errors = self._install_torch_first() if self._wants_first_pass else ""
         if self.status == 0:
             argv = bypass_shim(self.command, self.session.machine.python.executable)
-            errors = self._launch([*argv, *self._hold.arguments, *arguments], self._hold.variables)
+            more = self._hold.with_option(self._named.arguments)
+            errors = self._launch([*argv, *more, *arguments], self._hold.variables)
         # A build that failed has its own report. Any other failure is left to the job.
         if 0 < self.status <= 128 and all(report.ok for _, report in self.events.reports):
             return errors
@@ -169,7 +180,7 @@ class UserCommand:
         for line in take_messages(self.folder):
             self.has_helped = True
             self.display.message(line)
-        self.display.progress(take_progress(self.folder))
+        self.display.progress(self._follower.progress())
 
 
 def _those_that_count(events: Events) -> list[tuple[str, Report]]:

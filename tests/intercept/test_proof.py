@@ -225,3 +225,18 @@ def test_kernels_that_are_all_compiled_out(ninjafix, light, optional_gpu):
     (optional_gpu / "k.cu").write_text(f"#ifdef WITH_CUDA{KERNEL}#endif\n")
     said = ninjafix("run", "--gpu", "A100", "--", *light.uv, optional_gpu, status=1).err
     assert "built-without-cuda" in said
+
+
+@slow
+def test_a_package_that_loads_one_of_two_halves(ninjafix, light, tmp_path):
+    """As torch-scatter does. Each half registers the same operators."""
+    once = """
+    #include <cstdlib>
+    namespace c10 { void initLogging(); }
+    void (*volatile used)() = c10::initLogging;
+    static int registered = getenv("REGISTERED") ? (abort(), 0) : setenv("REGISTERED", "1", 1);
+    """
+    half = environments.compiled(tmp_path / "half.so", source=once)
+    load = "import ctypes, torch; ctypes.CDLL(__path__[0] + '/_a_cuda.so')"
+    wheel(tmp_path / "index", "ops", {"__init__.py": load, "_a_cpu.so": half, "_a_cuda.so": half})
+    assert "checked 1 package" in ninjafix("run", "--", *light.pip, "ops").err

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from ninjafix.system.cache import clear_caches
+from tests.support import web as sites
 from tests.support.environments import Env, wheel
 
 
@@ -49,3 +51,26 @@ def install_stale(light, monkeypatch):
             light.install(*arguments)
 
     return install
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    return sites.certificate(tmp_path_factory.mktemp("tls"))
+
+
+@pytest.fixture
+def web(certificate, monkeypatch):
+    """All HTTPS goes to it. pip has an index of its own in `tmp_path / "index"`, and no other."""
+    with sites.Web(certificate) as server:
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            monkeypatch.delenv(name)
+        for name in ("HTTPS_PROXY", "HTTP_PROXY"):
+            monkeypatch.setenv(name, server.proxy)
+        for name in ("PIP_CERT", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
+            monkeypatch.setenv(name, str(certificate))
+        monkeypatch.setenv("PIP_NO_INDEX", "0")
+        for name in ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX"):
+            monkeypatch.setenv(name, "https://wheels.test/empty/")
+        clear_caches()
+        yield server
+        server.shutdown()

@@ -66,5 +66,7 @@ def test_pypi_is_not_asked_for_a_strangers_name(installed):
     installer = SimpleNamespace(indexes=lambda: [Index("https://pypi.org/simple")])
     reasons = []
     python = Python("python", "3.11.0", "/no/env", [], [])
-    assert list(Candidates(installed, installer, python, "2.14.1", reasons.append).find()) == []
+    rules = SimpleNamespace(installer=installer)
+    publishers = SimpleNamespace(rules=rules, python=python, wheels=lambda search: [])
+    assert list(Candidates(installed, publishers, "2.14.1", reasons.append).find()) == []
     assert reasons == ["The apex on PyPI is someone else's project."]

@@ -70,7 +70,7 @@ def test_users_add_recipes_and_change_keys_of_ours(encoding):
     write_recipes('[Flash_Attn]\r\ngb_per_job = 20\r\n[mine]\r\nmodules = ["amp_C"]\r\n', encoding)
     assert recipe_for("flash_attn_2_cuda").gb_per_job == 20
     assert recipe_for("amp_C").name == "mine"
-    assert known_modules().count("flash_attn") == 1
+    assert known_modules().count("flash_attn(_2)") == 1
 
 
 @pytest.mark.parametrize(

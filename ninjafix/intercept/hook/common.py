@@ -10,7 +10,10 @@ if TYPE_CHECKING:
 HOOK_DIR = os.path.dirname(os.path.dirname(__file__))
 FOLDER = os.path.dirname(HOOK_DIR)  # of the wrappers
 HELPER = os.path.join(FOLDER, "setup-helper.exe" if os.name == "nt" else "setup-helper")
-UNISOLATED = "NINJAFIX_UNISOLATED"  # the projects for which isolation was turned off, a line each
+# These list the folders of projects, a line each.
+UNISOLATED = "NINJAFIX_UNISOLATED"  # isolation was turned off for them
+FROM_INDEX = "NINJAFIX_FROM_INDEX"
+HASHED = "NINJAFIX_HASHED"  # the user has listed their hashes
 TARGET = "NINJAFIX_TARGET"  # in an isolated build, the Python that will get the package
 
 
@@ -22,8 +25,8 @@ def ask(*question: str, env: "Any" = None) -> "Any":
     return json.loads(subprocess.check_output(argv, stdin=subprocess.DEVNULL, env=env))
 
 
-def note_unisolated(project: str) -> None:
-    os.environ[UNISOLATED] = os.environ.get(UNISOLATED, "") + os.path.realpath(project) + "\n"
+def note(variable: str, project: str) -> None:
+    os.environ[variable] = os.environ.get(variable, "") + os.path.realpath(project) + "\n"
 
 
 class _Patches:

@@ -3,7 +3,7 @@
 One that is built before torch is installed fails, and pdm then tries it again by itself.
 """
 
-from .common import ask, note_unisolated
+from .common import UNISOLATED, ask, note
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ def watch_builds(module: "Any") -> None:
         project = str(self.src_dir)
         if self.isolated and ask("project", project, self.executable, "isolated")["end_isolation"]:
             self.isolated = False
-            note_unisolated(project)
+            note(UNISOLATED, project)
         return start(self, build_system)
 
     module.EnvBuilder.init_build_system = patched

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from .common import ask, note_unisolated
+from .common import FROM_INDEX, HASHED, UNISOLATED, ask, note
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +37,11 @@ def watch_builds(module: "Any") -> None:
             raise _NeedsTorch(_identity(self.req), answer["name"], answer["torch"])
         if answer["end_isolation"]:
             isolation = "off" if isinstance(isolation, str) else False
-            note_unisolated(project)
+            note(UNISOLATED, project)
+        if not (self.req.original_link or self.req.editable):
+            note(FROM_INDEX, project)
+        if getattr(self.req, "has_hash_options", True):
+            note(HASHED, project)
         return prepare(self, installer, isolation, *args, **more)
 
     if cls and prepare and prepare.__code__.co_varnames[2:3] == ("build_isolation",):

@@ -1,10 +1,12 @@
 """Prepares the process that runs a project's setup.py, before any of that has run."""
 
+import atexit
 import os
 import sys
 
 from . import numpy_distutils
 from .common import TARGET, UNISOLATED, after_import, ask, command_line
+from .compiling import announce_builds, forbid_builds
 from .gpus import pretend, pretend_some_gpu
 from .parallel import use_cores
 from .record import record_in_wheels
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _WITH_GPU = "NINJAFIX_WITH_GPU"  # this is the try in which setup.py is told of a GPU
+_DIST = ("distutils.dist", "setuptools._distutils.dist")
 _BUILD = ("distutils.command.build", "setuptools._distutils.command.build")
 _BUILD_EXT = ("distutils.command.build_ext", "setuptools._distutils.command.build_ext")
 
@@ -21,12 +24,19 @@ _BUILD_EXT = ("distutils.command.build_ext", "setuptools._distutils.command.buil
 def prepare_build(script: str) -> None:
     project = os.path.dirname(script)
     was_isolated = project in os.environ.get(UNISOLATED, "").split("\n")
-    flags = [word for word in command_line() if word.startswith("-") or word == "build_ext"]
     pythons = [sys.executable, os.environ.pop(TARGET, ""), str(os.getppid())]
-    answer = ask("prepare", script, *pythons, "isolated" if was_isolated else "", *flags)
+    answer = ask("prepare", script, *pythons, "isolated" if was_isolated else "", *command_line())
     if answer["refusal"]:
         print(answer["refusal"], file=sys.stderr, flush=True)
         os._exit(1)
+    if answer["is_answered"]:
+        os._exit(0)
+    if answer["keeps_wheel"]:
+        atexit.register(ask, "built", project, env=dict(os.environ))
+    if answer["no_build"]:
+        os.environ[_WITH_GPU] = "1"  # there is no build to fall back from
+        for name in _DIST:
+            after_import(name, lambda module: forbid_builds(module, project))
     variables = answer["variables"]
     if answer["assumes_gpu"] and _WITH_GPU not in os.environ:
         _try_with_gpu(project, answer["target"])
@@ -36,6 +46,8 @@ def prepare_build(script: str) -> None:
         after_import("torch", pretend_some_gpu)
     for name in _BUILD_EXT:
         after_import(name, lambda module: _rebuild_older_outputs(module, answer["rebuild_before"]))
+        if answer["announces"]:
+            after_import(name, lambda module: announce_builds(module, project))
         if answer["jobs"] > 1:
             after_import(name, lambda module: use_cores(module, answer["jobs"]))
     record_in_wheels(project)

@@ -1,0 +1,137 @@
+"""Before an installer starts: wheels for the names that its index lacks, or has for a stranger."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Callable, Sequence
+
+from ninjafix.intercept.command_steps import inner_command, operands, tool_of
+from ninjafix.intercept.install_kind import is_installer
+from ninjafix.intercept.install_options import install_request
+from ninjafix.intercept.session import Session
+from ninjafix.intercept.supply import publishers_under
+from ninjafix.intercept.torch_pin import as_list_entry
+from ninjafix.model.errors import UnfitError
+from ninjafix.model.host import Argv
+from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.published import Publishers, Search
+from ninjafix.packages.recipes import SOURCE, STRANGER, WHEELS, Recipe, recipe_named
+from ninjafix.packages.requirements import allows, parse_requirements
+from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.wheel_proof import prove_published
+from ninjafix.system.scratch import scratch_space
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+    from packaging.version import Version
+
+_NO_PACKAGES = ("pip", "install", "wheel", "download", "add", "sync")  # but subcommands
+_OWN_INDEX = {"--index-url", "--extra-index-url", "--find-links", "--index", "--default-index"}
+
+
+class NamedWheels:
+    def __init__(
+        self, session: Session, command: Sequence[str], folder: str, notify: Callable[[str], None]
+    ) -> None:
+        self.session = session
+        self.options = session.options
+        self.machine = session.machine
+        self.request = install_request(command)
+        self.folder = Path(folder, "named")
+        self.notify = notify
+        self.strangers: list[Recipe] = []  # that the command would fetch
+        self._pins: list[str] = []
+        words = inner_command(command)
+        is_pip_like = tool_of(words[0]) == "pip" or operands(words)[:1] == ["pip"]
+        self._takes_options = is_pip_like and "sync" not in operands(words)[:2]
+        if is_installer(command):
+            self._look()
+
+    @property
+    def arguments(self) -> Argv:
+        """With these, the installer takes the wheels that were found."""
+        if not self._pins:
+            return ()
+        pins = self.folder / "pins.txt"
+        pins.write_text("\n".join(self._pins))
+        return "--find-links", as_list_entry(self.folder), "--constraint", as_list_entry(pins)
+
+    def _look(self) -> None:
+        named = [each for each in self._parsed(self.request.requirements) if self._is_sought(each)]
+        if not named:
+            return
+        environment = Environment(self.machine, self.session.policy)
+        places = self.options.wheels.places
+        has_own_index = _OWN_INDEX.intersection(self.options.index_options)
+        with scratch_space() as scratch:
+            publishers = publishers_under(self.options, places, self.machine, scratch, self.notify)
+            for name in dict.fromkeys(each.name for each in named):
+                if self._is_satisfied(name, environment):
+                    continue
+                if self._may_take_wheels and self._find(name, publishers, environment):
+                    continue
+                recipe = recipe_named(name)
+                if recipe.pypi == STRANGER and not (has_own_index or publishers.rules.is_offline):
+                    self.strangers.append(recipe)
+
+    def _parsed(self, lines: list[str]) -> list[Requirement]:
+        return parse_requirements((line.partition(" --")[0] for line in lines), self.machine.python)
+
+    def _is_sought(self, requirement: Requirement) -> bool:
+        if requirement.url or requirement.name in _NO_PACKAGES:
+            return False
+        return bool(self.options.wheels.places) or _is_absent(recipe_named(requirement.name))
+
+    def _is_satisfied(self, name: str, environment: Environment) -> bool:
+        package = next((each for each in environment.packages if each.key == name), None)
+        is_elsewhere = self.request.target or self.request.prefix or self.options.builds_wheel
+        if not package or is_elsewhere:
+            return False
+        return not self.request.asks_for_another(name, package.version, self.machine.python)
+
+    @property
+    def _may_take_wheels(self) -> bool:
+        """Not where the user has chosen the files, how they are built, or another torch."""
+        torch = self.machine.torch
+        policy = self.session.policy
+        if not (torch and self._takes_options) or self.options.wheels.has_hashes:
+            return False
+        if (
+            policy.add_flag
+            or policy.remove_flag
+            or "--config-settings" in self.request.index_options
+        ):
+            return False
+        return not self.request.asks_for_another("torch", torch.release, self.machine.python)
+
+    def _find(self, name: str, publishers: Publishers, environment: Environment) -> bool:
+        given = self._parsed(self.request.requirements + self.request.constraints)
+        limits = [each for each in given if each.name == name]
+        is_absent = _is_absent(recipe_named(name))
+
+        def accepts(version: Version) -> bool:
+            return all(_allows_public(each, str(version)) for each in limits)
+
+        def prove(wheel: Distribution) -> None:
+            if wheel.key != name or not all(allows(each, wheel.version) for each in limits):
+                raise UnfitError(f"it holds {wheel}.")
+            prove_published(environment, wheel, needs_gpu_code=False)
+
+        search = Search(name, accepts=accepts, asks_makers=is_absent, only_labelled=not is_absent)
+        wheel = publishers.first(search, prove)
+        if wheel:
+            self.folder.mkdir(exist_ok=True)
+            shutil.move(str(wheel), self.folder)
+            self._pins.append(f"{name}=={wheel.name.split('-')[1]}")
+        return bool(wheel)
+
+
+def _is_absent(recipe: Recipe) -> bool:
+    """Whether PyPI has no source of it, in whose place the hook could put a wheel."""
+    return recipe.pypi not in (SOURCE, WHEELS) or (recipe.pypi == WHEELS and bool(recipe.wheels))
+
+
+def _allows_public(requirement: Requirement, version: str) -> bool:
+    """A pin with a label is left to the installer."""
+    return "+" not in str(requirement.specifier) and allows(requirement, version)

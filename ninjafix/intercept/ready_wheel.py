@@ -1,0 +1,219 @@
+"""Gives an installer a wheel that exists, where it was about to compile one."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import pickle
+import re
+import shutil
+from pathlib import Path
+from typing import Iterator
+
+from ninjafix.intercept.backend_call import WHEEL, BackendCall
+from ninjafix.intercept.hook.common import FROM_INDEX, HASHED
+from ninjafix.intercept.reporting import send_message
+from ninjafix.intercept.session import REPLACED
+from ninjafix.intercept.settings import WrapperSettings
+from ninjafix.intercept.shared_folder import make_room_for
+from ninjafix.intercept.supply import publishers_under
+from ninjafix.intercept.target_variables import ARCH_LIST, listed_targets
+from ninjafix.intercept.torch_first import running_command
+from ninjafix.machine.machine import Machine
+from ninjafix.model.errors import PackageError, UnfitError
+from ninjafix.model.policy import Policy
+from ninjafix.model.targets import Target, format_capability
+from ninjafix.packages import same_code
+from ninjafix.packages.build_record import changes_the_program, record_of
+from ninjafix.packages.distribution import Distribution, canonical_name
+from ninjafix.packages.project import Project
+from ninjafix.packages.published import Search
+from ninjafix.packages.requirements import public_version
+from ninjafix.packages.source_tree import source_hash
+from ninjafix.packages.wheel import unpacked
+from ninjafix.packages.wheel_cache import Key, WheelCache
+from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.wheel_proof import OTHER_FILES, examine_wheel, prove_published
+from ninjafix.system.digest import digest
+from ninjafix.system.scratch import scratch_space
+from ninjafix.system.text import encode
+from ninjafix.system.wrappers import EVENTS, FORCE_BUILD
+from ninjafix.toolchain.choose import choose_toolchain
+
+_FROM_UVS_INDEX = re.compile(r"[\\/]sdists-v\d+[\\/](pypi|index)[\\/]")
+
+
+class ReadyWheel:
+    def __init__(
+        self, settings: WrapperSettings, project: Project, machine: Machine, call: BackendCall
+    ) -> None:
+        self.settings = settings
+        self.options = settings.options
+        self.project = project
+        self.machine = machine
+        self.call = call
+        self.source = Distribution(project.folder)  # an sdist has PKG-INFO
+        self.version = next(iter(self.source.fields("Version")), "")
+        self.events = Path(os.environ[EVENTS])
+        self.cache = WheelCache(project, machine)
+
+    def serve(self, forced: dict[str, str]) -> bool:
+        """Return whether the call is answered. `forced` are variables that a rebuild will set."""
+        key = self.cache.key([forced, *self._settings()])
+        name = digest(encode(repr([self.project.folder, self.machine.python.prefix, key.name])))
+        folder = self.events / f"wheel-{name}"  # one install makes several calls
+        if not folder.is_dir():
+            folder.mkdir()
+            if not self._from_cache(key, folder):
+                self._from_publishers(folder)
+        wheel = next(folder.glob("*.whl"), None)
+        if wheel and self.call.hook == WHEEL:
+            make_room_for(wheel, self.options.wheels.output_folder)
+        if wheel:
+            self.call.answer(wheel, self.version)
+        elif self.call.hook == WHEEL:
+            note = (key, self.machine.python.executable, self.call.folder)
+            _noted(self.project.folder).write_bytes(pickle.dumps(note))
+        if not key.name and not self._is_from_index:
+            shutil.rmtree(folder)  # nothing would tell that the source has changed
+        return bool(wheel)
+
+    def _settings(self) -> Iterator[object]:
+        policy = self.settings.policy
+        machine = self.machine
+        gpus = sorted({gpu.capability for gpu in machine.gpus(policy)})
+        targets = [str(each) for each in listed_targets()] or [str(Target(each)) for each in gpus]
+        yield policy._replace(gpu=policy.amd_gpus), gpus, targets, self.options.builds_wheel
+        with _real_programs(self.settings):
+            _, toolkit, compiler, _ = choose_toolchain(machine, policy)
+        # Without a toolkit, one of torch's version is downloaded.
+        yield toolkit.version[:2] if toolkit else machine.torch and machine.torch.cuda
+        yield str(compiler), [os.path.basename(os.environ.get(name, "")) for name in ("CC", "CXX")]
+
+    def _from_cache(self, key: Key, folder: Path) -> bool:
+        wheel = self.cache.fetch(key, folder)
+        if not wheel:
+            return False
+        try:
+            with unpacked(wheel) as package:
+                examine_wheel(self._environment().context(package, OTHER_FILES), False)
+        except (PackageError, UnfitError):
+            wheel.unlink()
+            return False
+        send_message(f"{self.project.name}: taking the wheel of an earlier, identical build")
+        return True
+
+    def _from_publishers(self, folder: Path) -> None:
+        name = self.project.name
+        torch = self.machine.torch
+        places = self.options.wheels.places
+        asked = self.events / f"asked-{digest(os.fsencode(f'{self.project.folder}{torch}'))}"
+        if not torch or self._has_hashes or asked.exists():
+            return
+        if not self._is_from_index:
+            places = list(filter(os.path.isabs, places))  # only there are build records at hand
+        search = Search(name, public_version(self.version), asks_makers=self._is_from_index)
+        with scratch_space() as scratch:
+            publishers = publishers_under(self.options, places, self.machine, scratch, send_message)
+            wheel = publishers.first(search, self._prove)
+            if wheel:
+                shutil.move(str(wheel), folder)
+            else:
+                asked.touch()
+
+    def _prove(self, wheel: Distribution) -> None:
+        self._check_is_same_code(wheel)
+        self._check_has_options(wheel)
+        needs_gpu_code = self.project.builds_cuda and not self.project.has_cuda_turned_off([])
+        prove_published(self._environment(), wheel, needs_gpu_code)
+
+    def _check_is_same_code(self, wheel: Distribution) -> None:
+        folder = self.project.folder
+        recorded = record_of(wheel).source
+        is_same_version = public_version(self.version) in ("", public_version(wheel.version))
+        if wheel.key != canonical_name(self.project.name) or not is_same_version:
+            raise UnfitError(f"it holds {wheel}.")
+        # Only an index's source is sure to be the release that others have built.
+        if recorded != source_hash(folder) and not self._is_from_index:
+            raise UnfitError("nothing shows that it was built from this source.")
+        changed = same_code.changed_in_source(wheel, folder)
+        if not (changed or self._is_from_index):
+            changed = same_code.added_in(wheel, folder) or same_code.other_data(wheel, folder)
+        if changed:
+            raise UnfitError(f"its {changed} is not that of the source.")
+
+    def _check_has_options(self, wheel: Distribution) -> None:
+        record = record_of(wheel)
+        policy = self.settings.policy
+        if record.flags != Policy(add_flag=policy.add_flag, remove_flag=policy.remove_flag):
+            raise UnfitError("it was built with other flags.")
+        words = set(re.findall(r"""['"]([A-Z][A-Z\d_]+)['"]""", self.project.setup))
+        for name in sorted(words | {"NVCC_APPEND_FLAGS"}):
+            value = _users_value(name)
+            if value and changes_the_program(name) and record.variables.get(name) != value:
+                raise UnfitError(f"you have set {name}, which its build may not have had.")
+
+    def _environment(self) -> Environment:
+        """The targets that the user has asked for stand for GPUs."""
+        policy = self.settings.policy
+        asked = policy.targets or (listed_targets() if _users_value(ARCH_LIST) else ())
+        if policy.arch or not self.machine.gpus(policy):
+            more = (format_capability(target.capability) for target in asked)
+            policy = policy._replace(gpu=tuple(dict.fromkeys([*policy.gpu, *more])))
+        return Environment(self.machine, policy)
+
+    @property
+    def _is_from_index(self) -> bool:
+        folder = str(self.project.folder)
+        is_index = _is_noted(folder, FROM_INDEX) or _FROM_UVS_INDEX.search(folder)
+        return bool(is_index and self.version) and not os.environ.get(FORCE_BUILD)
+
+    @property
+    def _has_hashes(self) -> bool:
+        """The user then trusts only the files that have them."""
+        if _is_noted(str(self.project.folder), HASHED):
+            return True
+        uv = running_command()
+        if not _FROM_UVS_INDEX.search(str(self.project.folder)):
+            return False
+        if not uv:
+            return not self.options.uv or self.options.wheels.has_hashes
+        strict = {"--require-hashes", "--frozen", "--locked"}
+        is_set = any(os.environ.get(f"UV_{each[2:].upper().replace('-', '_')}") for each in strict)
+        return self.options.wheels.has_hashes or is_set or not strict.isdisjoint(uv.arguments)
+
+
+def keep_wheel(project: Path, wheel_folder: str, is_sound: bool) -> None:
+    """The backend has ended. `wheel_folder` is where the installer will put its wheel."""
+    if not _noted(project).exists():
+        return
+    key, python, folder = pickle.loads(_noted(project).read_bytes())
+    _noted(project).unlink()
+    for wheel in Path(folder).glob("*.whl"):
+        make_room_for(wheel, wheel_folder)
+        if is_sound:
+            WheelCache(Project(project), Machine(python)).keep(key, wheel)
+
+
+def _noted(project: Path) -> Path:
+    return Path(os.environ[EVENTS], f"building-{digest(os.fsencode(project))}")
+
+
+def _is_noted(folder: str, variable: str) -> bool:
+    return folder in os.environ.get(variable, "").split("\n")
+
+
+def _users_value(name: str) -> str | None:
+    ours, users = json.loads(os.environ.get(REPLACED, "{}")).get(name, (None, None))
+    return users if ours and os.environ.get(name) == ours else os.environ.get(name)
+
+
+@contextlib.contextmanager
+def _real_programs(settings: WrapperSettings) -> Iterator[None]:
+    before = dict(os.environ)
+    settings.use_real_programs()
+    try:
+        yield
+    finally:
+        os.environ.update(before)

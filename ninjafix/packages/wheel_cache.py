@@ -1,0 +1,150 @@
+"""The wheels that were built here, each under a key of all that went into it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import platform
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Iterable, Iterator, Mapping, NamedTuple
+
+from ninjafix.machine.binaries import constants, read_binary
+from ninjafix.machine.machine import Machine
+from ninjafix.model.errors import PackageError
+from ninjafix.packages.build_record import is_a_choice, record_in
+from ninjafix.packages.distribution import Distribution, canonical_name, installed, requirement_name
+from ninjafix.packages.project import Project
+from ninjafix.packages.recipes import recipe_named
+from ninjafix.packages.same_code import is_generated
+from ninjafix.packages.source_tree import repository_of, source_hash, tree_hashes
+from ninjafix.packages.wheel import unpacked
+from ninjafix.system import result_cache
+from ninjafix.system.digest import digest
+from ninjafix.system.files import read_or_empty, read_text
+from ninjafix.system.process import run_program
+from ninjafix.system.text import encode
+from ninjafix.version import __version__
+
+# torch, setuptools, CMake and the compilers read these without setup.py's help.
+_OF_TOOLS = re.compile(
+    r".*FLAGS|(TORCH|NVCC|CMAKE|SKBUILD|SETUPTOOLS|USE|WITH|BUILD)_.*"
+    r"|DEBUG|CPATH|\w*(INCLUDE|LIBRARY)_PATH"
+)
+_NO_CHOICE = re.compile(r"M(AKE)?FLAGS|CMAKE_POLICY_VERSION_MINIMUM|TORCH_(HOME|EXTENSIONS_DIR)")
+# Their versions do not show in a binary.
+_ONLY_TOOLS = {"pip", "setuptools", "wheel", "packaging", "ninja", "torch", "psutil"}
+# An rpath to these does nothing, since they are loaded before any extension.
+_LOADED_WITH_TORCH = re.compile(r"lib(c10|torch|cudart|stdc\+\+|gcc_s|gomp|python)|lib[cm]\.so")
+_SOURCE_NAME = rb"[^\0\s\"]*\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inl|inc)\b"
+_SCRIPT = re.compile(r"(CMakeLists\.txt|\.cmake|Makefile|\.sh|pyproject\.toml)$")
+_ANYWHERE = "anywhere"
+
+
+class Key(NamedTuple):
+    name: str  # empty if the source is too large to be hashed
+    files: dict[str, str]
+
+
+class WheelCache:
+    def __init__(self, project: Project, machine: Machine) -> None:
+        self.project = project
+        self.machine = machine
+
+    def key(self, settings: object) -> Key:
+        """For the project as it is now. `settings` are all else that decides on its build."""
+        files = tree_hashes(self.project.folder)
+        if not files:
+            return Key("", {})
+        return Key(digest(encode(repr([settings, files, *self._facts(files)]))), files)
+
+    def fetch(self, key: Key, folder: Path) -> Path | None:
+        for name in result_cache.names(key.name) if key.name else []:
+            place, _, file = name.split("-", 2)
+            wheel = folder / file
+            if place in (_ANYWHERE, self._place) and result_cache.fetch(key.name, name, wheel):
+                if record_in(wheel).holds_in(os.environ):
+                    return wheel
+                wheel.unlink()
+        return None
+
+    def keep(self, key: Key, wheel: Path) -> None:
+        record = record_in(wheel)
+        # A secret is not recorded, so no later build could be compared with this one.
+        if not (key.name and record.torch and record.holds_in(os.environ)):
+            return
+        if self._was_edited(key) or any(map(os.path.isabs, self._words(record.variables))):
+            return
+        with contextlib.suppress(PackageError), unpacked(wheel) as package:
+            place = self._place if self._names_this_place(package) else _ANYWHERE
+            chosen = digest(encode(repr([record.variables, record.other_variables])))[:12]
+            result_cache.keep(key.name, wheel, f"{place}-{chosen}-{wheel.name}")
+
+    @staticmethod
+    def _words(variables: Mapping[str, str]) -> list[str]:
+        """A variable may name a folder of headers, which can change at any time."""
+        words = (word for value in variables.values() for word in re.split(r"[\s=;]", value))
+        return [re.sub("^-(I|L|isystem)", "", word) for word in words]
+
+    def _was_edited(self, key: Key) -> bool:
+        now = tree_hashes(self.project.folder)
+        changed = (name for name, hashed in key.files.items() if now.get(name) != hashed)
+        return not all(is_generated(self.project.folder / name) for name in changed)
+
+    def _facts(self, files: Iterable[str]) -> Iterator[object]:
+        torch = self.machine.torch
+        python = self.machine.python
+        folder = self.project.folder
+        yield __version__, source_hash(folder), recipe_named(self.project.name)
+        yield torch and (read_text(torch.version_file), torch.cxx11_abi), python.suffixes
+        # A build may use all that this processor has.
+        flags = re.search(r"(?m)^(flags|Features)\s*:.*", read_text("/proc/cpuinfo", 1 << 14))
+        yield platform.system(), platform.machine(), platform.libc_ver(), flags and flags[0]
+        yield self._chosen_variables(files)
+        yield sorted(str(each) for each in installed(python.paths) if self._is_used(each))
+        if os.path.exists(repository_of(folder) / ".git"):  # the version may come from there
+            yield run_program(["git", "describe", "--tags", "--always", "--long"], cwd=folder)
+
+    def _chosen_variables(self, files: Iterable[str]) -> list[tuple[str, str]]:
+        """The record has those that setup.py reads by name. These are those that it may pass on."""
+        scripts = (self.project.folder / name for name in files if _SCRIPT.search(name))
+        text = self.project.setup + "".join(map(read_text, scripts))
+        words = set(re.findall(r"\b[A-Z][A-Z\d_]{2,}", text))
+        starts = tuple(word for word in words if word.endswith("_"))
+        return sorted(
+            (name, value)
+            for name, value in os.environ.items()
+            if name in words or name.startswith(starts) or _OF_TOOLS.fullmatch(name)
+            if is_a_choice(name) and not _NO_CHOICE.fullmatch(name)
+        )
+
+    def _is_used(self, package: Distribution) -> bool:
+        """Whether the build may compile against it."""
+        return package.key in self._used_names and package.key not in _ONLY_TOOLS
+
+    @cached_property
+    def _used_names(self) -> set[str]:
+        declared = map(requirement_name, self.project.declared_requirements)
+        names = {*declared, *map(canonical_name, self.project.mentioned_modules())}
+        return names - {canonical_name(self.project.name)}
+
+    @property
+    def _place(self) -> str:
+        return digest(os.fsencode(f"{self.machine.python.prefix}\0{self.project.folder}"))[:12]
+
+    def _names_this_place(self, package: Distribution) -> bool:
+        """Whether it needs a file of this environment or checkout when it runs."""
+        folders = [self.machine.python.prefix, str(self.project.folder)]
+        named = b"|".join(re.escape(os.fsencode(each)) for each in folders if each != "/usr")
+        pattern = re.compile(b"(?:%s)(?!%s)" % (named, _SOURCE_NAME))
+        for path in map(Path, package.files):
+            binary = read_binary(path, gpu_code=False) if path in package.binaries else None
+            if binary:
+                others = [name for name in binary.needed if not _LOADED_WITH_TORCH.match(name)]
+                rpaths = [each for each in binary.rpaths if pattern.match(os.fsencode(each))]
+                if any(os.path.exists(f"{each}/{name}") for each in rpaths for name in others):
+                    return True
+            if any(map(pattern.search, constants(path) if binary else [read_or_empty(path)])):
+                return True
+        return False
