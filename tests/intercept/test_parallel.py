@@ -21,6 +21,12 @@ class build_ext(build_ext):
     def build_extension(self, extension):
         super().build_extension(extension)
 """
+PLUGIN = """
+from setuptools.command.build_ext import build_ext
+class build_ext(build_ext):
+    def run(self):
+        super().run()
+"""
 # It notes how many calls of itself are running.
 COUNTING = """
 case "$*" in *" -c "*)
@@ -67,6 +73,15 @@ def test_an_extension_that_needs_another_waits_for_it(build, tmp_path):
 @pytest.mark.slow
 def test_a_build_step_of_the_projects_own_stays_serial(build):
     assert build(TWO, 4, OWN_STEP) == 1
+
+
+@pytest.mark.slow
+def test_a_plugin_that_wraps_every_build_does_not(build, tmp_path):
+    """scikit-build-core does that, wherever it is installed."""
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/plugin.py").write_text(PLUGIN)
+    more = "import sys; sys.path.append('site-packages'); from plugin import build_ext"
+    assert build(TWO, 4, more) > 2
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ import contextlib
 import os
 import re
 import subprocess
+import sys
 import threading
 import traceback
 
@@ -25,13 +26,22 @@ def use_cores(module: "Any", jobs: int) -> None:
     serially = module.build_ext._build_extensions_serial
 
     def patched(command: "Any") -> None:
-        own = (c for c in type(command).__mro__ if c.__module__.split(".")[0] not in _LIBRARIES)
-        if any(_STEPS.intersection(vars(each)) for each in own):
+        if any(map(_has_unknown_step, type(command).__mro__)):
             serially(command)
         else:
             _Build(command, jobs).run()
 
     module.build_ext._build_extensions_serial = patched
+
+
+def _has_unknown_step(kind: "Any") -> bool:
+    """A plugin such as scikit-build-core wraps the `run` of every project, which does no harm."""
+    if kind.__module__.split(".")[0] in _LIBRARIES:
+        return False
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
+    is_plugin = kind.__module__ != "__main__" and "-packages" + os.sep in file
+    steps = {"build_extension"} if is_plugin else _STEPS
+    return not steps.isdisjoint(vars(kind))
 
 
 def _are_independent(extensions: "Any") -> bool:
