@@ -3,12 +3,16 @@
     python benchmarks/same_program.py FOLDER...
 
 Each folder is searched for the finished builds that ninjafix has left. Needs objdump and cuobjdump.
+
+A CUDA file keeps its flags. A C++ file is compiled both ways at -O0, because how much g++ inlines
+depends on the size of all that the file includes.
 """
 
 from __future__ import annotations
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -19,7 +23,7 @@ from typing import Iterator, NamedTuple
 LIGHT = re.compile(r" -I\S*/light_\w+")
 # Names and places that differ between two compiles of one file.
 INCIDENTAL = re.compile(
-    r"^ *[0-9a-f]+:|\b[0-9a-f]+ (?=<)|\.LC\d+|\.(?:rodata|data|bss|text)\S*|_[0-9a-f]{8}(?:_\d+)?",
+    r"^\s*[0-9a-f]+:|\b[0-9a-f]+ (?=<)|\.LC\d+|\.(?:rodata|data|bss|text)\S*|_[0-9a-f]{8}(?:_\d+)?",
     re.M,
 )
 
@@ -28,7 +32,6 @@ class Comparison(NamedTuple):
     same_kernels: bool
     functions: int
     different: list[str]
-    seconds: float  # of CPU, with torch's own headers
 
 
 def _output(*argv: str | Path) -> str:
@@ -55,20 +58,27 @@ def _instructions(body: str) -> str:
     )
 
 
+def _compile(folder: Path, command: str, output: Path, *flags: str) -> Path:
+    words = shlex.split(command)
+    for option, path in (("-o", output), ("-MF", output.with_suffix(".d"))):
+        if option in words:
+            words[words.index(option) + 1] = str(path)
+    subprocess.run([*words, *flags], cwd=folder, stderr=subprocess.DEVNULL, check=True)
+    return output
+
+
 def _compare(folder: Path, command: str) -> Comparison:
-    named = re.findall(r" -o (\S+)", command)[-1]
+    words = shlex.split(command)
+    flags = [] if any(word.endswith(".cu") for word in words) else ["-O0"]
     with tempfile.TemporaryDirectory() as scratch:
-        full = Path(scratch, "full.o")
-        again = LIGHT.sub("", command).replace(named, str(full))
-        process = subprocess.Popen(again, shell=True, cwd=folder, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            return Comparison(False, 0, ["(the full header does not compile)"], 0)
-        ours = _functions(folder / named)
+        full = _compile(folder, LIGHT.sub("", command), Path(scratch, "full.o"), *flags)
+        light = folder / words[words.index("-o") + 1]
+        if flags:
+            light = _compile(folder, command, Path(scratch, "light.o"), *flags)
+        ours = _functions(light)
         theirs = _functions(full)
         different = [name for name in {*ours, *theirs} if ours.get(name) != theirs.get(name)]
-        same = _kernels(folder / named) == _kernels(full)
-    return Comparison(same, len(theirs), different, usage.ru_utime + usage.ru_stime)
+        return Comparison(_kernels(light) == _kernels(full), len(theirs), different)
 
 
 def _light_commands(root: Path) -> Iterator[tuple[Path, str]]:
@@ -79,7 +89,7 @@ def _light_commands(root: Path) -> Iterator[tuple[Path, str]]:
 
 
 def main(roots: list[Path]) -> None:
-    print("| project | objects | with the same kernels | functions | the same | CPU s, full |")
+    print("| project | objects | with the same kernels | functions | the same |")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         started = [[pool.submit(_compare, *each) for each in _light_commands(r)] for r in roots]
         for root, futures in zip(roots, started):
@@ -87,8 +97,7 @@ def main(roots: list[Path]) -> None:
             different = [name for each in done for name in each.different]
             functions = sum(each.functions for each in done)
             kernels = sum(each.same_kernels for each in done)
-            seconds = round(sum(each.seconds for each in done))
-            cells = (root.name, len(done), kernels, functions, functions - len(different), seconds)
+            cells = (root.name, len(done), kernels, functions, functions - len(different))
             print("|", " | ".join(map(str, cells)), "|", *different, flush=True)
 
 

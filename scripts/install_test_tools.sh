@@ -21,6 +21,7 @@ conda cuobjdump cuda-cuobjdump=13.2
 conda ccache ccache
 conda conda conda
 conda ninja-1.12 ninja=1.12
+conda python-3.7 python=3.7 pip
 conda python-3.8 python=3.8 pip
 conda python-3.10 python=3.10
 conda python-3.13 python=3.13 pip

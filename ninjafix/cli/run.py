@@ -85,5 +85,6 @@ def run(
         except OSError as error:
             notify(f"cannot run {command[0]}: {error.strerror}")
             sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
-    works = summarise(users, [finding for finding in result.findings if finding.blocks], verbose)
+    causes = [finding for finding in result.findings if finding.blocks]
+    works = summarise(users, users.keep_old_names(), causes, verbose)
     exit_with(users.status or int(not works))

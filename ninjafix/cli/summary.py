@@ -13,7 +13,7 @@ from ninjafix.failures import slow_build
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import EditCommands
 from ninjafix.packages.distribution import canonical_name
-from ninjafix.repair.request import PackageReport, Report
+from ninjafix.repair.request import RESTORED, PackageReport, Report
 from ninjafix.sources.gpu_loads import unbuilt_gpu_code
 from ninjafix.system.text import plural
 from ninjafix.workflows.run import UserCommand
@@ -28,11 +28,13 @@ _SOURCE_CODES = {
 }
 
 
-def summarise(job: UserCommand, causes: list[Finding], verbose: bool) -> bool:
+def summarise(
+    job: UserCommand, restored: list[PackageReport], causes: list[Finding], verbose: bool
+) -> bool:
     """Return whether all that was built works. `causes` explain a failure outside any build."""
     events = job.events
     status = job.status
-    shown = _summaries(job, verbose)
+    shown = [*_summaries(job, verbose), *restored]
     if shown:
         echo(err=True)
     for report in shown:
@@ -43,7 +45,9 @@ def summarise(job: UserCommand, causes: list[Finding], verbose: bool) -> bool:
         return False  # the command was interrupted, so there is no result to report
     failed = [report for report in shown if not report.ok]
     repaired = [report for report in shown if report.ok and _was_repaired(report)]
-    repaired += [report for report in shown if report.ok and report.action == "replaced"]
+    repaired += [
+        report for report in shown if report.ok and report.action in ("replaced", RESTORED)
+    ]
     if failed:
         verb = "could not be repaired" if status else "will not work"
         notify(f"{reports.count(failed)} {verb}; the cause is above.")
@@ -64,7 +68,7 @@ def summarise(job: UserCommand, causes: list[Finding], verbose: bool) -> bool:
     elif repaired and not (failed or status) and all(report.sealed for report in repaired):
         notify("the repair is sealed: from now on the command works without ninjafix.")
     if status and not failed:
-        _explain_failure(job, causes)
+        _explain_failure(job, job.cause_of_crash() or causes)
     return not failed
 
 

@@ -33,7 +33,7 @@ FAILURE = Failure(
         ("python", "--version"),
     ),
     examples=(
-        "AttributeError: module 'importlib' has no attribute 'find_loader'",
+        "AttributeError: module 'time' has no attribute 'clock'",
         "ERROR: Package 'ops' requires a different Python: 3.8.10 not in '>=3.10'",
         "error: Invalid distribution name or version syntax: __init__-0.0.0",
     ),

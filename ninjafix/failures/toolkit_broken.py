@@ -19,6 +19,7 @@ from ninjafix.failures.common import (
     edit,
 )
 from ninjafix.failures.common.switch_toolkit import switch_toolkit, use_toolkit
+from ninjafix.machine.toolkits import Toolkit
 
 CODE = "toolkit-broken"
 
@@ -67,6 +68,9 @@ def in_build(context: BuildContext) -> Findings:
         yield Finding(
             CODE, message, edit(f"Put {tools} first on nvcc's PATH.", nvcc_tool_dir=tools)
         )
+    elif toolkit and evidence and not context.policy.nvcc and _foreign_headers(context, toolkit):
+        message = f"{toolkit} is given another's headers, in {_foreign_headers(context, toolkit)}."
+        yield Finding(CODE, message, edit("Use its own.", nvcc=toolkit.nvcc), evidence)
     elif toolkit and (toolkit.defect or evidence):
         cause = toolkit.defect or f"The parts of {toolkit} in {toolkit.root} do not work together"
         real = context.machine.toolkit(toolkit.real_nvcc)
@@ -75,3 +79,11 @@ def in_build(context: BuildContext) -> Findings:
         else:
             cure = switch_toolkit(context, lambda other: other.root != toolkit.root)
         yield Finding(CODE, f"{cause}.", cure, evidence)
+
+
+def _foreign_headers(context: BuildContext, toolkit: Toolkit) -> str:
+    """A setup.py may name /usr/local/cuda/include, whatever CUDA_HOME is."""
+    named = (each for step in context.compile_steps for each in step.call.values("include_dir"))
+    toolkits = (each for each in named if os.path.isfile(f"{each}/crt/host_runtime.h"))
+    own = set(map(os.path.realpath, toolkit.include_dirs))
+    return next((each for each in toolkits if os.path.realpath(each) not in own), "")

@@ -48,6 +48,7 @@ FAILURE = Failure(
         Messages(
             "<name=torch\\.utils\\.ffi> is deprecated",
             "No module named '<name=torch\\.utils\\.ffi><='>",
+            summary="{frame}, line {frame_line}, was written for torch 0.4 or older.",
             cure=RunAgain(
                 "Use a branch of the project for torch 1.0 or later, or else torch 0.4.1."
             ),

@@ -83,9 +83,10 @@ class Follower:
             with contextlib.suppress(OSError):
                 name, cost, folder, started = pickle.loads(file.read_bytes())
                 objects = (path for end in ("o", "obj") for path in Path(folder).rglob(f"*.{end}"))
-                finished = sum((stamp(path) or [0, 0])[1] > started * 1e9 for path in objects)
-                finished = min(finished, cost.files)
+                times = [(stamp(path) or [0, 0])[1] / 1e9 for path in objects]
+                finished = min(sum(each > started for each in times), cost.files)
+                since_last = time.time() - max([started, *times])
                 elapsed = time.time() - started
-                left = duration(cost.left(finished, elapsed))
+                left = duration(cost.left(finished, elapsed, since_last))
                 return Progress(name, finished, cost.files, elapsed, left=left)
         return None

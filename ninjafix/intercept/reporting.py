@@ -19,6 +19,7 @@ from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.machine.machine import Invocation, Machine
 from ninjafix.packages.project import Project
 from ninjafix.repair.request import Report
+from ninjafix.sources.name_uses import Use
 from ninjafix.system.text import decode, encode, printable
 from ninjafix.system.wrappers import EVENTS, PROJECT, STARTED_AS
 from ninjafix.toolchain.fetch import Fetcher
@@ -43,6 +44,8 @@ class Events(NamedTuple):
     broken_pin: str  # such as torch==2.5.1, if pip failed because it was held to that
     need_torch: dict[str, list[str]]  # projects that uv could not build yet: see `torch_first`
     modules: list[str]  # the files that programs imported, where they had torch and no GPU
+    old_names: list[tuple[str, Use]]  # each with the Python that ran it
+    crashes: list[str]  # the tracebacks that ended Python programs
 
 
 class Progress(NamedTuple):
@@ -135,6 +138,7 @@ def collect(folder: str) -> Events:
     manifests = [Path(os.fsdecode(path)) for path in read("seen")] + [r.path for _, r in reports]
     warnings = dict.fromkeys(text.decode() for text in read("warning"))
     modules = b"\0".join(read("modules")).split(b"\0")
+    uses = map(json.loads, b"".join(read("names")).splitlines())
     return Events(
         reports=reports,
         manifests=list(dict.fromkeys(manifests)),
@@ -145,6 +149,8 @@ def collect(folder: str) -> Events:
         broken_pin=decode(next(iter(read("conflict")), b"")),
         need_torch=dict(map(pickle.loads, read("needs-torch"))),
         modules=sorted(map(os.fsdecode, set(modules))),
+        old_names=[(python, Use(*fields)) for python, *fields in uses],
+        crashes=list(map(decode, read("crash"))),
     )
 
 

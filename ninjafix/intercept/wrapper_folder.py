@@ -13,6 +13,7 @@ from ninjafix.machine.libraries import library_in
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.toolkits import Toolkit
 from ninjafix.machine.torch import Torch
+from ninjafix.sources import name_uses
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.wrappers import (
     CXX_LAUNCHER,
@@ -128,6 +129,9 @@ class WrapperFolder:
             links[f"{_HOOK_DIR}/sitecustomize.py"] = str(here / "hook/sitecustomize.py")
             for file in sorted(here.glob("hook/*.py")):
                 links[f"{_HOOK_DIR}/_ninjafix_hook/{file.name}"] = str(file)
+        if has_hook and not settings.policy.no_compat:
+            for file in sorted(name_uses.FOLDER.glob("*.py")):
+                links[f"{_HOOK_DIR}/{name_uses.PACKAGE}/{file.name}"] = str(file)
         if options.install and not WINDOWS:
             programs.update({MAKE_SHELL: "/bin/sh", NVCC_LAUNCHER: "", CXX_LAUNCHER: ""})
             links[_MAKEFILE] = str(here / "shell.mk")

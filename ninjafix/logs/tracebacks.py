@@ -18,7 +18,9 @@ _BINARY = re.compile(
     r"((?:[A-Z]:\\)?[^':,()]{1,300}?\.(?:so(?:\.\d+)*|pyd))(?![a-z/_])"
 )
 _INSTALLED = re.compile(r"(.*(?:site|dist)-packages)/(?:[^/]*\.egg/)?([A-Za-z_]\w*)(?=[/.])")
-_STANDARD = re.compile(r"^<|/lib(?:64)?/(?:python[\d.]+/)?(?:importlib|ctypes|runpy|imp\.py)", re.I)
+_STANDARD = re.compile(
+    r"^<|/lib(?:64)?/(?:python[\d.]+/)?(?:importlib|ctypes|runpy|imp\.py)|/_ninjafix_names/", re.I
+)
 # They call into the package at fault, or it calls them.
 _BYSTANDERS = ("torch", "pkg_resources", "setuptools", "pip", "IPython", "_pytest", "wrapt")
 
@@ -41,7 +43,8 @@ class Frame(NamedTuple):
 
     @property
     def is_bystander(self) -> bool:
-        return self.package in _BYSTANDERS or bool(_STANDARD.search(self.path))
+        is_lookup = self.code.startswith(",in__getattr__")  # it only says that a name is absent
+        return is_lookup or self.package in _BYSTANDERS or bool(_STANDARD.search(self.path))
 
 
 def frames_in(text: str) -> list[Frame]:

@@ -47,7 +47,7 @@ class Machine:
         self.invocation = invocation or Invocation()
         self._given_python = python
         self.python_was_given = bool(python)
-        self._policy = policy or Policy()
+        self.policy = policy or Policy()
         self.building = building
         self.installing = False  # its builds are part of an install
         self._toolkits: dict[str, Toolkit] = {}
@@ -98,8 +98,8 @@ class Machine:
     def host(self, torch: Torch | None = None, gpus: Sequence[Gpu] = ()) -> Host:
         """Describe it for advice about this torch, which need not be the active one."""
         options = self.python_option
-        if self._policy.gpu:
-            options += ("--gpu", ",".join(self._policy.gpu))
+        if self.policy.gpu:
+            options += ("--gpu", ",".join(self.policy.gpu))
         has_rocm = os.path.exists("/dev/kfd") and os.path.isdir("/opt/rocm")
         is_jetson = os.path.exists("/etc/nv_tegra_release")
         is_arm = platform.machine().lower() in ("aarch64", "arm64")
@@ -111,7 +111,7 @@ class Machine:
             installers=installers_for(self.python_for(torch)),
             torch=torch.release if torch else "",
             gpus=tuple(gpus),
-            has_amd_gpu=not gpus and bool(has_rocm or self._policy.amd_gpus),
+            has_amd_gpu=not gpus and bool(has_rocm or self.policy.amd_gpus),
             driver=self.driver.cuda or (),
             options=options,
             work=Work(
@@ -135,7 +135,7 @@ class Machine:
 
     @cached_property
     def _nvccs(self) -> list[str]:
-        given = self._policy.nvcc and self.program(nvcc_path(self._policy.nvcc))
+        given = self.policy.nvcc and self.program(nvcc_path(self.policy.nvcc))
         found = find_nvccs([self.python.prefix], self.python.site_packages)
         return [*([given] if given else []), *found]
 
@@ -168,7 +168,7 @@ class Machine:
     def compiler(self, program: str, directory: Path | None = None) -> Compiler | None:
         path = self.program(program, directory)
         if path and path not in self._compilers:
-            given = [self.program(name) for name in (self._policy.cxx, self._policy.ccbin) if name]
+            given = [self.program(name) for name in (self.policy.cxx, self.policy.ccbin) if name]
             probed = self.building or path in given or os.path.dirname(path) in self._compiler_dirs
             kind = Msvc if program_name(path) == "cl" else Compiler
             self._compilers[path] = kind(path, probed)

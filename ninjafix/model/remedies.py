@@ -41,6 +41,10 @@ class Rebuild(Automatic):
     clean: bool = False  # delete the old outputs first
 
 
+class RestoreNames(Automatic):
+    """Give a project the Python names that its libraries have removed."""
+
+
 class ClearLock(Automatic):
     pass
 

@@ -35,14 +35,17 @@ class Cost(NamedTuple):
             work += f" for {plural(self.targets, 'GPU target')}"
         return f"{work}, {duration(self.seconds)} on {plural(self.jobs, 'core')}"
 
-    def left(self, finished: int, elapsed: float) -> float:
-        """Return the seconds that remain. As more files finish, their pace counts for more."""
+    def left(self, finished: int, elapsed: float, since_last: float) -> float:
+        """Return the seconds that remain. As more files finish, their pace counts for more.
+
+        A file that is still running long after the others is likely to go on for a while.
+        """
         running = min(self.jobs, self.files - finished)
         done = (finished + running / 2) / self.files
         by_pace = elapsed * (1 - done) / done
         as_planned = max(self.seconds - elapsed, by_pace / 2)
         weight = min(finished / (2 * self.jobs), 1)
-        return weight * by_pace + (1 - weight) * as_planned
+        return max(weight * by_pace + (1 - weight) * as_planned, since_last / 2)
 
 
 def duration(seconds: float) -> str:

@@ -28,13 +28,18 @@ for folder in {path!a}:
 """
 
 
-def save_settings(python: Python, variables: Mapping[str, str], path: Sequence[str]) -> Path:
+def writable_site(python: Python) -> Path:
     site = next((site for site in python.own_sites if os.access(site, os.W_OK)), None)
     if site is None:
         raise NinjafixError(
             f"you cannot write to the site-packages of {python.executable}",
             "Use a virtual environment.",
         )
+    return Path(site)
+
+
+def save_settings(python: Python, variables: Mapping[str, str], path: Sequence[str]) -> Path:
+    site = writable_site(python)
     code = _CODE.format(variables=sorted(variables.items()), path=list(reversed(path)))
     # Python runs a line of a .pth file if it starts with `import`.
     line = f"import os; exec({code!a}, {{}})\n"

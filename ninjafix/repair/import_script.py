@@ -22,11 +22,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 _BUILDERS = ("ninja", "make", "cmake")
+_NAMES = "_ninjafix_names"
+_old_names: "list[object]" = []
 
 
 def _finish(**result: "Any") -> None:
     """Exit without running destructors, since CUDA's can crash where there is no driver."""
-    os.write(1, ("\nninjafix:" + json.dumps(result) + "\n").encode())
+    os.write(1, ("\nninjafix:" + json.dumps(dict(result, old_names=_old_names)) + "\n").encode())
     os._exit(0)
 
 
@@ -68,6 +70,15 @@ def _stop_at_builds() -> None:
     setattr(subprocess.Popen, "__init__", watched_start)  # noqa: B010
 
 
+def _supply_old_names(folder: str) -> None:
+    """The environment may have a copy of that code already, with the projects that it allows."""
+    if _NAMES not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location(_NAMES, folder + "/__init__.py")
+        sys.modules[_NAMES] = importlib.util.module_from_spec(spec)
+    entry = importlib.import_module(_NAMES + ".importlib_bootstrap")
+    entry.allow_any(lambda *use: _old_names.append(use))
+
+
 def _import_file(path: str) -> None:
     name = os.path.basename(path).partition(".")[0]
     loader = importlib.machinery.ExtensionFileLoader(name, path)
@@ -100,6 +111,8 @@ def _main() -> None:
     task = json.loads(sys.stdin.read() or "{}")
     paths = task.get("paths", [])
     sys.path[:0] = paths
+    if task.get("old_names"):
+        _supply_old_names(task["old_names"])
     _stop_at_builds()
     steps: Any = {
         "libraries": _load,

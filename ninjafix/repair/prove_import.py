@@ -11,6 +11,7 @@ from typing import Any, Container, ContextManager, Mapping, NamedTuple, Sequence
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.torch import Torch
 from ninjafix.repair.verification import Verification
+from ninjafix.sources.name_uses import Use
 from ninjafix.system.process import TIMED_OUT, Communicate, started
 from ninjafix.system.wrappers import BYPASS
 
@@ -32,6 +33,7 @@ class Task(NamedTuple):
     files: Sequence[str] = ()  # paths of extension modules
     modules: Sequence[str] = ()  # names
     paths: Sequence[str] = ()  # folders that come first
+    old_names: str = ""  # the folder of the code that supplies them, if that is allowed
 
 
 def importer(
@@ -57,8 +59,12 @@ def prove_import(
             load_error=f"error: loading it ends Python with {ending}", traceback=text
         )
     answer: dict[str, Any] = json.loads(last.partition("\n")[0])
-    if not answer:
-        return Verification()
+    result = _judged(answer, machine, own_modules) if "stage" in answer else Verification()
+    result.old_names = [Use(*fields) for fields in answer["old_names"]]
+    return result
+
+
+def _judged(answer: dict[str, Any], machine: Machine, own_modules: Container[str]) -> Verification:
     error = answer.get("error", "")
     absent = answer.get("absent", "")
     if answer["stage"] == "torch":

@@ -11,8 +11,10 @@ from ninjafix.model.errors import ManifestError, describe
 from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual
+from ninjafix.sources.name_uses import Use
 
 PLANNED = "planned"  # the action of a dry run
+RESTORED = "restored"  # a project was given removed Python names
 
 
 class Request(NamedTuple):
@@ -98,6 +100,7 @@ class PackageReport(Report):
     """What happened to one installed package, wheel or binary file."""
 
     version: str = ""
+    old_names: list[Use] = field(default_factory=list, repr=False)  # that its import needed
 
     def as_json(self) -> dict[str, object]:
         keys = "name version path ok findings action verified unverified notes log error"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ninjafix.model.findings import Finding
+from ninjafix.sources.name_uses import Use
 
 
 @dataclass
@@ -15,6 +16,7 @@ class Verification:
     load_error: str = ""
     traceback: str = ""  # of that error
     absent_module: str = ""  # another Python package, for want of which the import is unchecked
+    old_names: list[Use] = field(default_factory=list)  # that the import had to be given
 
     @property
     def passed(self) -> bool:

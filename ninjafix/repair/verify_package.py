@@ -12,6 +12,7 @@ from ninjafix.packages.distribution import canonical_name
 from ninjafix.repair.prove_gpu_code import prove_gpu_code
 from ninjafix.repair.prove_import import Task, importer, prove_import
 from ninjafix.repair.verification import Verification
+from ninjafix.sources import name_uses
 
 _NOT_THE_PACKAGE = ("test", "tests", "docs", "examples", "benchmarks", "scripts", "tools")
 
@@ -24,7 +25,9 @@ def verify_package(
     binaries = [path for path in context.loadable if _is_sure_to_load(context, path)]
     modules = {path: _module_name(context, path) for path in binaries}
     names = list(dict.fromkeys([*_own_names(context), *filter(None, modules.values())]))
-    result = _run(context, Task(modules=names, paths=paths), variables)
+    old_names = "" if context.machine.policy.no_compat else str(name_uses.FOLDER)
+    result = _run(context, Task(modules=names, paths=paths, old_names=old_names), variables)
+    proved.old_names = result.old_names
     if result.unverified:
         proved.unverified.append(f"importing it ({result.unverified[0]})")
         proved.absent_module = result.absent_module

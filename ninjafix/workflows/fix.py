@@ -18,6 +18,7 @@ from ninjafix.system.text import plural
 from ninjafix.workflows import package_plan
 from ninjafix.workflows.check import check
 from ninjafix.workflows.fix_packages import check_between_replacements, fix_package, is_replaceable
+from ninjafix.workflows.old_names import restore_names, suspects
 from ninjafix.workflows.selection import Paths, each, manifests, named_manifests
 
 
@@ -51,9 +52,24 @@ def fix(paths: Paths, python: str | None, request: Request, consent: Consent) ->
     else:
         builder = Machine(python, request.policy, True, request.invocation)
         yield from each(rebuild, found, builder, request, paths)
-    yield from (
-        fix_package(machine, request, report) if agreed else report for report, agreed in packages
-    )
+    done = (fix_package(machine, request, r) if agreed else r for r, agreed in packages)
+    yield from _with_old_names(machine, request, done) if has_packages else ()
+
+
+def _with_old_names(
+    machine: Machine, request: Request, done: Iterator[PackageReport]
+) -> Iterator[PackageReport]:
+    """Only an import shows which names a package needs, so a dry run cannot tell."""
+    environment = Environment(machine, request.policy)
+    waiting = {} if request.dry_run else suspects(environment, request.packages)
+    for report in done:
+        if waiting.pop(report.name, None) and report.ok:
+            yield from restore_names(Environment(machine, request.policy), report)
+        else:
+            yield report
+    for package in waiting.values():
+        untouched = PackageReport(package.info, "", package.name, version=package.version)
+        yield from restore_names(environment, untouched)
 
 
 def _plan(build: Build, request: Request) -> Report:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from ninjafix.failures import build_dep_missing
+from ninjafix.failures import build_dep_missing, removed_name
 from ninjafix.failures.built_without_cuda import check_gpu_code
 from ninjafix.failures.common.explain import explain
 from ninjafix.failures.common.package_context import PackageContext
@@ -26,6 +26,7 @@ from ninjafix.repair.verify_package import verify_package
 from ninjafix.workflows.check_packages import check_package, with_error
 
 _TURN_CUDA_ON = Manual("Check the project's README for the option that turns its CUDA build on.")
+_INSTALL_UNDER_RUN = Manual("Install this wheel under `ninjafix run`, which restores them.")
 AGAIN = Manual("Build it again, without the installer's cache or old outputs.")
 
 
@@ -50,7 +51,10 @@ def prove_wheel(environment: Environment, path: Path, builds_cuda: bool | None) 
             report = prove_package(environment, package, builds_cuda, AGAIN)
     except (PackageError, OSError) as error:
         report = with_error(PackageReport(path, "", path.name), error)
-    return replace(report, path=path)
+    if report.old_names:  # a wheel cannot carry them
+        finding = removed_name.of_uses(report.old_names)._replace(remedy=_INSTALL_UNDER_RUN)
+        report = replace(report, ok=False, verified=[], findings=[*report.findings, finding])
+    return replace(report, path=path, old_names=[])
 
 
 def prove_package(
@@ -84,10 +88,11 @@ def prove_package(
     proof = verify_package(context, paths, {})
     report.findings += [finding._replace(host=context.host) for finding in proof.findings]
     if proof.load_error:
-        report.findings.append(_import_failure(context, proof))
+        report.findings.append(import_failure(context, proof))
     if proof.absent_module:
         report.findings.append(build_dep_missing.at_import(context, proof.absent_module))
     report.unverified += proof.unverified
+    report.old_names = proof.old_names
     return replace(report, ok=proof.passed, verified=proof.verified if proof.passed else [])
 
 
@@ -118,7 +123,7 @@ def _check_gpu_half(
             report.ok = False
 
 
-def _import_failure(context: PackageContext, proof: Verification) -> Finding:
+def import_failure(context: PackageContext, proof: Verification) -> Finding:
     message = f"{context.package} is there, but importing it fails."
     causes = explain(errors_of(proof.traceback), context.host)
     if not causes:

@@ -18,7 +18,8 @@ from ninjafix.repair.request import PLANNED, Report, Request
 from ninjafix.system.digest import digest
 from ninjafix.system.files import is_in_use, is_within, read_or_empty, write_file
 from ninjafix.system.text import plural
-from ninjafix.workflows.revert_packages import revert_packages
+from ninjafix.workflows.old_names import revert_names
+from ninjafix.workflows.revert_packages import revert_packages, sites_to_revert
 from ninjafix.workflows.selection import Paths, each, touched_manifests
 
 
@@ -37,6 +38,7 @@ def revert_all(paths: Paths, python: str | None, request: Request) -> Iterator[R
         yield from each(_plan if request.dry_run else revert, found, machine, request, paths)
     if request.packages or everything:
         yield from revert_packages(machine, request)
+    yield from revert_names(machine, sites_to_revert(machine, request), paths, request)
 
 
 def _is_anothers(manifest: Path, machine: Machine) -> bool:

@@ -18,12 +18,16 @@ from ninjafix.workflows.check_packages import with_error
 from ninjafix.workflows.package_locks import kept_note, locked, recover
 
 
-def revert_packages(machine: Machine, request: Request) -> Iterator[PackageReport]:
-    """Undo the last replacement of each named package; with no names, every replacement."""
+def sites_to_revert(machine: Machine, request: Request) -> list[str]:
     sites = machine.python.own_sites
     if request.everywhere:
         sites = [*machine.python.site_packages, *index.sites()]
-    sites = list(dict.fromkeys(map(os.path.realpath, sites)))
+    return list(dict.fromkeys(map(os.path.realpath, sites)))
+
+
+def revert_packages(machine: Machine, request: Request) -> Iterator[PackageReport]:
+    """Undo the last replacement of each named package; with no names, every replacement."""
+    sites = sites_to_revert(machine, request)
     recovered = recover(sites, request)
     for backup in recovered:
         yield PackageReport(backup.site, "", backup.name, action="reverted")

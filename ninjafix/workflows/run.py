@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
+from collections import defaultdict
 from pathlib import Path
 from typing import Callable, Protocol, Sequence
 
-from ninjafix.failures import wheel_unfit
+from ninjafix.failures import removed_name, wheel_unfit
+from ninjafix.failures.common.explain import explain
 from ninjafix.intercept.announcement import Follower
 from ninjafix.intercept.cmake import forget_wrappers
 from ninjafix.intercept.command_python import bypass_shim
@@ -28,15 +31,19 @@ from ninjafix.intercept.supply import supply
 from ninjafix.intercept.torch_first import uv_command
 from ninjafix.intercept.torch_pin import hold_for_uv
 from ninjafix.intercept.uv_environment import environments_of
+from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import find_python
 from ninjafix.model.findings import Finding
 from ninjafix.model.host import Argv, Host
+from ninjafix.repair.build_output import errors_of
 from ninjafix.repair.request import PackageReport, Report
 from ninjafix.sources.header_choice import Headers
+from ninjafix.sources.name_uses import Use
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.text import decode
 from ninjafix.system.wrappers import EVENTS, STARTED, SUPPLIED
 from ninjafix.workflows.after_install import Install
+from ninjafix.workflows.old_names import keep_names
 
 if WINDOWS:
     from ninjafix.intercept.launch_windows import launch
@@ -69,6 +76,7 @@ class UserCommand:
         self.status = 0
         self.events = collect(folder)
         self.packages: list[PackageReport] = []
+        self._old_names: dict[str, list[Use]] = defaultdict(list)  # by the Python that needs them
         self.has_helped = False  # it has set something, or taken a step, and said so
         self._uv = uv_command(command)
         self._wants_first_pass = False
@@ -115,8 +123,22 @@ class UserCommand:
             self._note_uvs_environments(are_new=True)
             for before in noted_installs(self.folder):
                 install = Install(self.session, self.command, self.folder, before)
-                self.packages += install.prove(self.events, self.display.message)
+                proved = install.prove(self.events, self.display.message)
+                self.packages += proved
+                self._old_names[before.python] += (u for each in proved for u in each.old_names)
         return None
+
+    def keep_old_names(self) -> list[PackageReport]:
+        """A Python that is gone was that of an isolated build."""
+        reports: list[PackageReport] = []
+        for python, uses in self._old_names.items():
+            if uses and os.path.exists(python):
+                reports += keep_names(Machine(python), uses)
+        return reports
+
+    def cause_of_crash(self) -> list[Finding]:
+        found = (f for text in self.events.crashes for f in explain(errors_of(text), self.host()))
+        return [finding for finding in found if finding.code == removed_name.CODE]
 
     def _install_torch_first(self) -> str:
         assert self._uv
@@ -138,6 +160,8 @@ class UserCommand:
         self._show_events()
         self.display.progress(None)
         self.events = collect(self.folder)
+        for python, use in self.events.old_names:
+            self._old_names[python].append(use)
         for folder, wrappers in self.events.cmake_folders:
             forget_wrappers(Path(folder), WrapperSettings.load(wrappers).moves)
         return decode(bytes(errors))

@@ -27,6 +27,13 @@ REPORTS = {
         Case(nvcc("$cuda_12_8"), errors=ERROR, installed=["$cuda_12_8", "$cuda_12_4"]),
         edits(nvcc="$cuda_12_4/bin/nvcc"),
     ),
+    "an error from another toolkit's headers": (
+        Case(
+            nvcc("$cuda_11_8", "-I$wheels/include/"),
+            errors='k.stub.c:15:1570: error: macro "__cudaLaunch" requires 2 arguments, but only 1 given',
+        ),
+        edits(nvcc="$cuda_11_8/bin/nvcc"),
+    ),
     "an error in the toolkit that the user named": (
         Case(
             nvcc("$cuda_12_8"),

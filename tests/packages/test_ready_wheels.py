@@ -281,8 +281,9 @@ def test_a_teams_folder(light, second, source, install, ninjafix, ran, tmp_path,
 
 def test_the_estimate_follows_the_pace():
     cost = Cost(files=20, targets=1, seconds=100, jobs=2)
-    assert 80 < cost.left(0, 10) < 110
-    assert cost.left(10, 500) == pytest.approx(410, abs=20)
+    assert 80 < cost.left(0, 10, 10) < 110
+    assert cost.left(10, 500, 20) == pytest.approx(410, abs=20)
+    assert cost.left(cost.files - 1, 900, 800) == 400
 
 
 @pytest.fixture(scope="module")

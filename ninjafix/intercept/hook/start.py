@@ -4,6 +4,7 @@ import os
 import sys
 
 from .common import FOLDER, HELPER, HOOK_DIR, after_import, command_line
+from .old_names import supply_names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,10 +28,13 @@ _SETUP_COMMANDS = {"install", "develop", "build", "build_ext", "bdist_wheel", "b
 
 
 def main() -> None:
+    is_wanted = "NINJAFIX_INSIDE" not in os.environ and os.path.exists(HELPER)
+    if is_wanted:
+        supply_names()
     # A nested session has added a copy of the hook too.
     sys.path[:] = [p for p in sys.path if os.path.basename(p) != os.path.basename(HOOK_DIR)]
     try:
-        if "NINJAFIX_INSIDE" not in os.environ and os.path.exists(HELPER):
+        if is_wanted:
             _start()
     finally:
         _run_next_sitecustomize()

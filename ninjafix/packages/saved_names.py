@@ -1,0 +1,73 @@
+"""Keeps removed Python names available to a project, for programs that ninjafix does not start.
+
+Each project has a .pth file in site-packages. They share one copy of `sources/old_names`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Iterable, NamedTuple
+
+from ninjafix.builds import index
+from ninjafix.machine.python import Python
+from ninjafix.packages.saved_settings import writable_site
+from ninjafix.sources.name_uses import FOLDER, PACKAGE
+from ninjafix.system.digest import digest
+from ninjafix.system.files import make_dirs, read_or_empty, read_text, try_to_remove, write_file
+
+_PREFIX = "ninjafix-names-"
+_HEADER = "# ninjafix gives this project removed Python names. To stop: ninjafix revert\n# "
+
+
+class SavedNames(NamedTuple):
+    site: Path
+    project: str
+
+    @property
+    def file(self) -> Path:
+        return self.site / f"{_PREFIX}{digest(os.fsencode(self.project))[:12]}.pth"
+
+    @property
+    def text(self) -> str:
+        module = f"{PACKAGE}.importlib_bootstrap"
+        line = f"import {module}; {module}.allow({self.project!a})"
+        return f"{_HEADER}{json.dumps(self.project)}\n{line}\n"
+
+    def remove(self) -> None:
+        """The shared code goes with the last project, and after it."""
+        self.file.unlink(missing_ok=True)
+        if any(self.site.glob(f"{_PREFIX}*.pth")):
+            return
+        for file in FOLDER.glob("*.py"):
+            try_to_remove(self.site / PACKAGE / file.name)
+        shutil.rmtree(self.site / PACKAGE / "__pycache__", ignore_errors=True)
+        with contextlib.suppress(OSError):
+            (self.site / PACKAGE).rmdir()
+
+
+def save_names(python: Python, project: str) -> SavedNames:
+    saved = SavedNames(writable_site(python), project)
+    index.remember_site(saved.site)
+    make_dirs(saved.site / PACKAGE)
+    for file in FOLDER.glob("*.py"):
+        copy = saved.site / PACKAGE / file.name
+        if read_or_empty(copy) != file.read_bytes():
+            write_file(copy, file.read_bytes())
+    write_file(saved.file, saved.text.encode())
+    return saved
+
+
+def saved_names(sites: Iterable[str]) -> list[SavedNames]:
+    """A file that someone has edited is no longer ours."""
+    found = []
+    for file in sorted(file for site in sites for file in Path(site).glob(f"{_PREFIX}*.pth")):
+        text = read_text(file)
+        with contextlib.suppress(ValueError, RecursionError):
+            saved = SavedNames(file.parent, str(json.loads(text[len(_HEADER) :].split("\n")[0])))
+            if saved.text == text and saved.file == file:
+                found.append(saved)
+    return found

@@ -1,0 +1,69 @@
+"""Finds where a Python file uses removed names, without running it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from pathlib import Path
+from typing import Iterator, NamedTuple
+
+from ninjafix.sources.old_names.probes import is_probe
+from ninjafix.sources.old_names.table import SUCCESSORS, is_removed
+from ninjafix.system.files import StrPath, read_or_empty
+from ninjafix.system.python_source import MAX_BYTES, parse_python
+
+FOLDER = Path(__file__).with_name("old_names")
+PACKAGE = "_ninjafix_names"  # its name in the user's Python
+_LIBRARIES = "|".join({name.partition(".")[0] for name in SUCCESSORS})
+
+
+class Use(NamedTuple):
+    """A line that was given a removed name. `project` is as `old_names.projects` has it."""
+
+    project: str
+    file: str
+    line: int
+    name: str
+
+
+def names_in_file(path: StrPath) -> list[str]:
+    source = read_or_empty(Path(path), MAX_BYTES)
+    tree = parse_python(source) if re.search(_LIBRARIES.encode(), source) else None
+    return [name for _, name in names_in(tree)] if tree else []
+
+
+def names_in(tree: ast.Module) -> Iterator[tuple[ast.expr | ast.stmt, str]]:
+    """Yield each import or attribute that needs a removed name, with that name."""
+    imports = [node for node in ast.walk(tree) if isinstance(node, (ast.Import, ast.ImportFrom))]
+    bound = {}
+    for node in imports:
+        for alias in node.names:
+            name = imported_name(node, alias)
+            top = alias.name.partition(".")[0]
+            is_whole = alias.asname or isinstance(node, ast.ImportFrom)
+            bound[alias.asname or top] = name if is_whole else top
+            old = _old_part(name)
+            if old and not is_probe(tree, node.lineno, ""):
+                yield node, old
+    for each in ast.walk(tree):
+        if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Load):
+            name = _full_name(each, bound)
+            if is_removed(name) and not is_probe(tree, each.lineno, each.attr):
+                yield each, name
+
+
+def imported_name(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> str:
+    if isinstance(node, ast.Import):
+        return alias.name
+    return f"{'.' * node.level}{node.module}.{alias.name}"
+
+
+def _old_part(name: str) -> str:
+    """A name may be a member of a removed module."""
+    return next(filter(is_removed, (name, name.rpartition(".")[0])), "")
+
+
+def _full_name(node: ast.expr, bound: dict[str, str]) -> str:
+    if isinstance(node, ast.Attribute):
+        return f"{_full_name(node.value, bound)}.{node.attr}"
+    return bound.get(node.id, "") if isinstance(node, ast.Name) else ""

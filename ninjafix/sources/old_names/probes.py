@@ -1,0 +1,76 @@
+"""Tells code that needs a name from code that only asks whether it is there."""
+
+import ast
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_AROUND_IMPORT = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException", None}
+# A wider handler around an attribute is there for other errors, such as a damaged image.
+_AROUND_ATTRIBUTE = {"AttributeError"}
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def is_probe(tree: ast.AST, line: int, name: str) -> bool:
+    """Whether the code at this line carries on without the name, which is "" for an import."""
+    around = _nodes_around(tree, line)
+    if name and any(_asks_for(node, name) for node in around):
+        return True
+    is_import = not name or any(isinstance(n, (ast.Import, ast.ImportFrom)) for n in around)
+    errors = _AROUND_IMPORT if is_import else _AROUND_ATTRIBUTE
+    is_caught = False
+    for node in around:
+        if isinstance(node, _FUNCTIONS):
+            is_caught = False
+        elif isinstance(node, ast.Try) and any(_covers(each, line) for each in node.body):
+            is_caught = is_caught or any(_carries_on(each, errors) for each in node.handlers)
+        elif isinstance(node, ast.With):
+            calls = (item.context_expr for item in node.items)
+            is_caught = is_caught or any(_suppresses(call, errors) for call in calls)
+    return is_caught
+
+
+def _nodes_around(node: ast.AST, line: int) -> "list[ast.AST]":
+    """Outer ones come first."""
+    inner = (child for child in ast.iter_child_nodes(node) if _covers(child, line))
+    return [node] + [each for child in inner for each in _nodes_around(child, line)]
+
+
+def _covers(node: "Any", line: int) -> bool:
+    last = getattr(node, "end_lineno", None)
+    if last:
+        return bool(node.lineno <= line <= last)
+    lines = [getattr(each, "lineno", 0) for each in ast.walk(node) if hasattr(each, "lineno")]
+    return bool(lines) and min(lines) <= line <= max(lines)
+
+
+def _word(node: "Any") -> "Any":
+    return getattr(node, "id", None) or getattr(node, "attr", None)
+
+
+def _asks_for(node: ast.AST, name: str) -> bool:
+    if not isinstance(node, ast.Call):
+        return False
+    if (_word(node.func), len(node.args)) not in (("hasattr", 2), ("getattr", 3)):
+        return False
+    try:
+        return bool(ast.literal_eval(node.args[1]) == name)
+    except ValueError:
+        return True
+
+
+def _suppresses(call: ast.AST, errors: "Any") -> bool:
+    is_suppress = isinstance(call, ast.Call) and _word(call.func) == "suppress"
+    return is_suppress and any(_word(each) in errors for each in getattr(call, "args", ()))
+
+
+def _carries_on(handler: ast.ExceptHandler, errors: "Any") -> bool:
+    caught = map(_word, getattr(handler.type, "elts", [handler.type]))
+    return not errors.isdisjoint(caught) and not any(map(_stops, handler.body))
+
+
+def _stops(statement: ast.AST) -> bool:
+    call = getattr(statement, "value", None)
+    exits = isinstance(call, ast.Call) and _word(call.func) in ("exit", "quit")
+    return exits or isinstance(statement, ast.Raise)
