@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 from ninjafix.version import __version__ as __version__
 
-__all__ = ["Finding", "NinjafixError", "Report", "check", "fix", "revert", "run", "scan"]
+__all__ = ["Finding", "NinjafixError", "Report", "check", "fix", "patch", "revert", "run", "scan"]
 
 # Import the API on first use, so that wrappers and `--help` start quickly.
 if TYPE_CHECKING:
-    from ninjafix.api import Finding, NinjafixError, Report, check, fix, revert, run, scan
+    from ninjafix.api import Finding, NinjafixError, Report, check, fix, patch, revert, run, scan
 
 
 def __getattr__(name: str) -> object:

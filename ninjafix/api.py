@@ -28,9 +28,11 @@ from ninjafix.toolchain.provide import WHOLE_TOOLCHAIN
 from ninjafix.workflows.check import check_all, scan_all
 from ninjafix.workflows.fix import Consent
 from ninjafix.workflows.fix import fix as fix_all
+from ninjafix.workflows.patch import PatchReport
+from ninjafix.workflows.patch import patch as patch_project
 from ninjafix.workflows.revert import revert_all
 
-__all__ = ["Finding", "NinjafixError", "Report", "check", "fix", "revert", "run", "scan"]
+__all__ = ["Finding", "NinjafixError", "Report", "check", "fix", "patch", "revert", "run", "scan"]
 
 
 def scan(*paths: StrPath, python: str | None = None) -> list[Report]:
@@ -71,6 +73,11 @@ def fix(
     return _listed(
         fix_all(paths, python, request, Consent()), named=bool(paths or request.packages)
     )
+
+
+def patch(folder: StrPath = ".", *, python: str | None = None, **policy: Any) -> PatchReport:
+    """Find and prove a project's repairs. The report's `diff` has them, as bytes."""
+    return patch_project(folder, python, Request(load_policy(policy)))
 
 
 def revert(

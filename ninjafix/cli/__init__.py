@@ -20,6 +20,7 @@ COMMANDS = {
     "explain": "Find the cause in a log.",
     "doctor": "Show GPUs, toolkits, compilers and torch, and what fits.",
     "revert": "Undo the repair of a package or a build.",
+    "patch": "Print a project's repairs as a patch for its own files.",
     "env": "Do the same as run for a whole shell, Jupyter or an IDE.",
     "toolchain": "List, install or remove downloaded toolkits and compilers.",
     "scan": "List builds.",

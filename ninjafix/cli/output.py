@@ -11,7 +11,7 @@ from typing import Mapping
 import click
 
 from ninjafix.model.errors import describe
-from ninjafix.system.text import printable, without_passwords
+from ninjafix.system.text import decode, encode, printable, without_passwords
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
@@ -46,6 +46,12 @@ def redraw(text: str = "") -> None:
 def notify(message: str) -> None:
     """Print a line of ours between the output of the user's command."""
     echo(f"ninjafix: {message}", err=True)
+
+
+def write_patch(patch: bytes) -> None:
+    stdout = sys.stdout.buffer
+    stdout.write(encode(printable(decode(patch))) if stdout.isatty() else patch)
+    stdout.flush()
 
 
 def emit(document: Mapping[str, object]) -> None:

@@ -1,18 +1,16 @@
 from __future__ import annotations
 
-import difflib
-import os
-import sys
 from typing import Any
 
 import click
 
 from ninjafix.cli import options, reports
-from ninjafix.cli.output import echo, emit
+from ninjafix.cli.output import echo, emit, write_patch
 from ninjafix.machine.machine import Machine
 from ninjafix.model.policy import Policy
 from ninjafix.repair.request import Report, Request
-from ninjafix.system.text import decode, encode, plural, printable
+from ninjafix.system.diff import unified_diff
+from ninjafix.system.text import decode, plural
 from ninjafix.workflows import selection
 from ninjafix.workflows.rewrite import rewrite as rewrite_build
 
@@ -65,19 +63,11 @@ def _show_patches(done: list[Report], as_json: bool) -> None:
         elif not as_json:
             for line in report.notes + [finding.message for finding in report.findings]:
                 echo(line, err=True)
-            patch = _patch(report)
-            stdout = sys.stdout.buffer
-            stdout.write(encode(printable(patch) if stdout.isatty() else patch))
-            stdout.flush()
+            write_patch(_patch(report))
     if as_json:
-        emit({"builds": [{**report.as_json(), "diff": _patch(report)} for report in done]})
+        emit({"builds": [{**report.as_json(), "diff": decode(_patch(report))} for report in done]})
 
 
-def _patch(report: Report) -> str:
-    lines: list[bytes] = []
-    for path, (old, new) in report.files.items():
-        name = os.fsencode(reports.short(path)) + b"\t"
-        versions = old.splitlines(keepends=True), new.splitlines(keepends=True)
-        lines += difflib.diff_bytes(difflib.unified_diff, *versions, name, name)
-    unended = b"\n\\ No newline at end of file\n"
-    return decode(b"".join(line if line.endswith(b"\n") else line + unended for line in lines))
+def _patch(report: Report) -> bytes:
+    named = ((reports.short(path), versions) for path, versions in report.files.items())
+    return b"".join(unified_diff(name, name, *versions) for name, versions in named)

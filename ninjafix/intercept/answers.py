@@ -25,6 +25,7 @@ from ninjafix.packages import build_record
 from ninjafix.packages.install_request import InstallRequest
 from ninjafix.packages.project import Project
 from ninjafix.packages.source_tree import source_hash
+from ninjafix.repair.project_edits import project_edits
 from ninjafix.system.wrappers import BYPASS, EVENTS, INDEX_OPTIONS
 
 
@@ -98,6 +99,7 @@ def _record(settings: WrapperSettings, project: str, torch_dir: str, *names: str
         source=source_hash(Path(project)),
         repairs=sorted({f.code for report in reports for f in report.findings if f.repairable}),
         flags=Policy(add_flag=settings.policy.add_flag, remove_flag=settings.policy.remove_flag),
+        edits=project_edits((f for report in reports for f in report.findings), project),
     )
     read = {name: os.environ.get(name) for name in (*names, *build_record.TOOL_VARIABLES)}
     return [build_record.FILE, record.with_variables(read).as_text()]

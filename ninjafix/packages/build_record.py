@@ -49,6 +49,7 @@ class BuildRecord(NamedTuple):
     other_variables: Sequence[str] = ()  # that it read too, but that were unset or secret
     repairs: Sequence[str] = ()  # finding codes
     flags: Policy = Policy()  # that the user added or removed
+    edits: Policy = Policy()  # the repairs that the project would need on any machine
 
     @property
     def label(self) -> str:
@@ -62,7 +63,7 @@ class BuildRecord(NamedTuple):
         return is_same and not any(name in variables for name in self.other_variables)
 
     def as_text(self) -> str:
-        fields = {**self._asdict(), "flags": self.flags.as_json()}
+        fields = {**self._asdict(), "flags": self.flags.as_json(), "edits": self.edits.as_json()}
         return json.dumps({"format": FORMAT, **fields}, indent=1)
 
     def with_variables(self, read: Mapping[str, str | None]) -> BuildRecord:
@@ -132,5 +133,6 @@ def _parse(text: str) -> BuildRecord:
         texts = [record.torch, record.cuda, record.source, *record.targets, *record.other_variables]
         texts += [*record.variables, *record.variables.values()]
         if "\0" not in "".join(texts) and "=" not in "".join(record.variables):
-            return record._replace(flags=Policy.from_json(stored["flags"]))
+            flags, edits = (Policy.from_json(stored[key]) for key in ("flags", "edits"))
+            return record._replace(flags=flags, edits=edits)
     return BuildRecord()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from pathlib import Path
 from typing import Callable, ContextManager, NamedTuple
 
 from ninjafix.builds.ninja import FailedStep
@@ -125,10 +126,26 @@ class SourceBuild:
         shutil.rmtree(folder, ignore_errors=True)
         self.machine.look_again()  # a toolkit may have been downloaded
         if not wheel:
-            causes = intercepted.problems or _causes(output, self.machine)
-            raise BuildFailed([_without(str(folder), cause) for cause in causes[:1]])
+            raise _failure(intercepted, output, folder, self.machine)
         drop_prefix(wheel, folder)
         return wheel
+
+
+def build_folder(
+    copy: SourceCopy, session: ContextManager[Intercepted], installer: Installer, machine: Machine
+) -> Distribution:
+    """Build a project that need not be installed."""
+    with session as intercepted:
+        variables = {**intercepted.variables, FORCE_BUILD: "1"}
+        wheel, output = installer.build(Wanted(str(copy.project)), variables)
+    if not wheel:
+        raise _failure(intercepted, output, copy.folder, machine)
+    return wheel
+
+
+def _failure(build: Intercepted, output: Output, folder: Path, machine: Machine) -> BuildFailed:
+    causes = build.problems or _causes(output, machine)
+    return BuildFailed([_without(str(folder), cause) for cause in causes[:1]])
 
 
 def _causes(output: Output, machine: Machine) -> list[Finding]:

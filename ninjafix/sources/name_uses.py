@@ -34,22 +34,32 @@ def names_in_file(path: StrPath) -> list[str]:
 
 def names_in(tree: ast.Module) -> Iterator[tuple[ast.expr | ast.stmt, str]]:
     """Yield each import or attribute that needs a removed name, with that name."""
-    imports = [node for node in ast.walk(tree) if isinstance(node, (ast.Import, ast.ImportFrom))]
-    bound = {}
-    for node in imports:
+    for node in _imports(tree):
         for alias in node.names:
-            name = imported_name(node, alias)
-            top = alias.name.partition(".")[0]
-            is_whole = alias.asname or isinstance(node, ast.ImportFrom)
-            bound[alias.asname or top] = name if is_whole else top
-            old = _old_part(name)
+            old = _old_part(imported_name(node, alias))
             if old and not is_probe(tree, node.lineno, ""):
                 yield node, old
+    bound = bound_names(tree)
     for each in ast.walk(tree):
         if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Load):
             name = _full_name(each, bound)
             if is_removed(name) and not is_probe(tree, each.lineno, each.attr):
                 yield each, name
+
+
+def bound_names(tree: ast.Module) -> dict[str, str]:
+    """Return the full name of what each import binds."""
+    bound = {}
+    for node in _imports(tree):
+        for alias in node.names:
+            top = alias.name.partition(".")[0]
+            is_whole = alias.asname or isinstance(node, ast.ImportFrom)
+            bound[alias.asname or top] = imported_name(node, alias) if is_whole else top
+    return bound
+
+
+def _imports(tree: ast.Module) -> list[ast.Import | ast.ImportFrom]:
+    return [node for node in ast.walk(tree) if isinstance(node, (ast.Import, ast.ImportFrom))]
 
 
 def imported_name(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> str:

@@ -41,6 +41,11 @@ def code_of(path: str) -> str:
     return _COMMENT_OR_LITERAL.sub(lambda m: m[2] or " " + "\n" * m[0].count("\n"), text)
 
 
+def blanked(text: str) -> str:
+    """Return the text with spaces in place of its comments, so that offsets are kept."""
+    return _COMMENT_OR_LITERAL.sub(lambda m: m[2] or re.sub(r"[^\r\n]", " ", m[0]), text)
+
+
 def as_compiled(path: str) -> str:
     """Return a file's text with continued lines joined and no comments. It means the same."""
     text = re.sub(r"\\\r?\n", "", decode(read_or_empty(path, MAX_SOURCE_BYTES)))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from ninjafix.model.standard_names import STANDARD_NAMES
 
@@ -22,6 +22,10 @@ class Shim(NamedTuple):
     names: Sequence[str] = ()  # all that it defines
     loads_torch: bool = False  # if so, the source's own #defines come too late for torch or fp16
     library: str = "torch"  # which removed it
+    # For `patch`: the "edits" that make it unnecessary, each a pattern and the new text for it,
+    # or for its group `old`. They may need an "include". The header stays if one of `names`, or of
+    # what it "replaces", is left.
+    successor: Mapping[str, Any] = {}
 
 
 DISPATCH = "dispatch-on-type"

@@ -99,6 +99,25 @@ def header_files(shims: Sequence[str], windows: bool = False) -> dict[str, bytes
     return {name: text.encode() for name, text in contents.items()}
 
 
+def as_one_header(shims: Sequence[str]) -> str:
+    """Return these shims as a file that a project can keep."""
+    done: set[str] = set()
+
+    def text_of(name: str) -> str:
+        if name in done:
+            return ""
+        done.add(name)
+        text = (_HEADERS / name).read_text(encoding="ascii").replace("#pragma once\n\n", "")
+        return "".join(
+            [*map(text_of, _OUR_INCLUDE.findall(text)), "\n", _OUR_INCLUDE.sub("", text)]
+        )
+
+    parts = "".join(text_of(shim.header) for name, shim in SHIMS.items() if name in shims)
+    text = f"// What this project uses, and torch or CUDA has removed.\n#pragma once\n{parts}"
+    text = text.replace("ninjafix_", "torch_").replace("NINJAFIX_", "TORCH_COMPAT_")
+    return re.sub(r"\n{3,}", "\n\n", text)
+
+
 def _directory(header: str) -> str:
     """Give each replacement header its own directory, so a source sees only those it needs."""
     return re.sub(r"\W", "_", header)

@@ -54,6 +54,10 @@ def zero_gradients(x: "Any") -> None:
         x.grad.detach_().zero_()
 
 
+def new_empty_tensor(x: "Any", shape: "Any") -> "Any":
+    return x.new_empty(shape)
+
+
 def asscalar(a: "Any") -> "Any":
     return a.item()
 

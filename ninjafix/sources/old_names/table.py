@@ -35,7 +35,7 @@ SUCCESSORS = {
     "torch.hub._download_url_to_file": "torch.hub.download_url_to_file",
     "torch.utils.data.dataloader._BaseDataLoaderIter.next": "__next__",
     "torch._utils._accumulate": "itertools.accumulate",
-    "torchvision.ops._new_empty_tensor": "torch.Tensor.new_empty",
+    "torchvision.ops._new_empty_tensor": ".new_empty_tensor",
     "torchvision.models.utils": MODULE,
     "torchvision.models.utils.load_state_dict_from_url": "torch.hub.load_state_dict_from_url",
     "torchvision.transforms.RandomSizedCrop": "torchvision.transforms.RandomResizedCrop",

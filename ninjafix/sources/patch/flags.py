@@ -1,0 +1,92 @@
+"""Takes a dead standard and dead GPU targets out of a setup.py. torch then chooses them."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Iterator, Sequence
+
+from ninjafix.model.policy import Policy
+from ninjafix.sources.patch.python_text import PythonText
+
+_STANDARD = re.compile(r"(--?std[= ](c|gnu)\+\+|/std:c\+\+)(\w\w)")
+_TARGET_OPTION = r"--?(gencode|generate-code|arch|gpu-architecture|code)"
+_TARGET = re.compile(rf"({_TARGET_OPTION}[= ])?(arch=)?(sm|compute)_\d+(,code=[\w\",\[\]]+)?")
+_NAME = re.compile(r"(?:sm|compute)_\d+[af]?")
+
+
+def without_dead_flags(source: bytes, edits: Policy) -> bytes:
+    text = PythonText(source)
+    for node in ast.walk(text.tree):
+        if isinstance(node, ast.List):
+            dead = _dead(list(map(_text_of, node.elts)), edits)
+            _delete_items(text, node.elts, dead)
+        for block in _blocks(node):
+            for index in _dead(list(map(_appended, block)), edits):
+                text.replace_statement(block[index], [])
+    return text.result()
+
+
+def _blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
+    blocks = (getattr(node, name, None) for name in ("body", "orelse"))
+    return (block for block in blocks if isinstance(block, list))
+
+
+def _text_of(node: ast.expr) -> str:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+def _appended(statement: ast.stmt) -> str:
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    if isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "append" and call.args:
+        return _text_of(call.args[0])
+    return ""
+
+
+def _dead(words: Sequence[str], edits: Policy) -> set[int]:
+    """Return the positions of the flags to remove."""
+    lowest = max((std for _, std in edits.min_std), default=0)
+    removed = [flag for _, flag in edits.remove_flag]
+    dead = set()
+    for index, word in enumerate(words):
+        standard = _STANDARD.fullmatch(word)
+        if word in removed or (standard and _year(standard[3]) < lowest):
+            dead.add(index)
+        has_option = index and re.fullmatch(_TARGET_OPTION, words[index - 1])
+        is_flag = _TARGET.fullmatch(word) and (has_option or word.startswith("-"))
+        if is_flag and _is_dead_target(word, edits):
+            dead.update([index - 1, index] if has_option else [index])
+    return dead
+
+
+def _year(standard: str) -> int:
+    return (
+        int(standard) if standard.isdecimal() else {"0x": 11, "1y": 14, "1z": 17}.get(standard, 99)
+    )
+
+
+def _is_dead_target(word: str, edits: Policy) -> bool:
+    """If the list lacks a GPU, all of it goes: adding that one would tie the patch to it."""
+    names = _NAME.findall(word)
+    if any(name.endswith(("a", "f")) for name in names):
+        return False  # the code is written for that GPU
+    return bool(edits.add_targets) or any(name in edits.drop_targets for name in names)
+
+
+def _delete_items(text: PythonText, items: Sequence[ast.expr], dead: set[int]) -> None:
+    """Neighbours on one line go as one piece, with their commas."""
+    for first in sorted(dead):
+        if first - 1 in dead and items[first - 1].lineno == items[first].lineno:
+            continue
+        last = first
+        while last + 1 in dead and items[last + 1].lineno == items[first].lineno:
+            last += 1
+        start = text.span(items[first])[0]
+        end = text.span(items[last])[1]
+        comma = re.compile(rb"[ \t]*,[ \t]*").match(text.data, end)
+        ends_line = not comma or text.data[comma.end() :][:1] in b"\r\n]"
+        if ends_line and first and items[first - 1].end_lineno == items[first].lineno:
+            start = text.span(items[first - 1])[1]
+        elif comma:
+            end = comma.end()
+        text.delete(start, end)

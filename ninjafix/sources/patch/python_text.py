@@ -1,0 +1,74 @@
+"""A Python file whose statements and expressions can be replaced, leaving every other byte."""
+
+from __future__ import annotations
+
+import ast
+import io
+import tokenize
+from itertools import accumulate
+
+from ninjafix.system.python_source import parse_python
+
+
+class PythonText:
+    """Offsets count the bytes of the text in UTF-8, as `ast` does."""
+
+    def __init__(self, source: bytes) -> None:
+        tree = parse_python(source)
+        self.tree = tree or ast.Module([], [])
+        self._source = source
+        self._encoding = tokenize.detect_encoding(io.BytesIO(source).readline)[0] if tree else ""
+        self.data = source.decode(self._encoding).encode() if tree else b""
+        self.newline = "\r\n" if b"\r\n" in source else "\n"
+        self._starts = [0, *accumulate(map(len, self.data.splitlines(keepends=True)))]
+        self._edits: list[tuple[int, int, str]] = []
+
+    def span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
+        start = self._starts[node.lineno - 1] + node.col_offset
+        return start, self._starts[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
+
+    def start_of_line(self, line: int) -> int:
+        return self._starts[line - 1]
+
+    def replace(self, start: int, end: int, new: str = "") -> None:
+        self._edits.append((start, end, new))
+
+    def delete(self, start: int, end: int) -> None:
+        """Its lines go too, if nothing else is on them."""
+        first = self.data.rfind(b"\n", 0, start) + 1
+        last = self.data.find(b"\n", end) + 1 or len(self.data)
+        rest = self.data[first:start] + self.data[end:last]
+        if not rest.strip():
+            self.replace(first, last)
+        else:
+            self.replace(start, end)
+
+    def replace_statement(self, node: ast.stmt, statements: list[str]) -> None:
+        start, end = self.span(node)
+        before = self.data[self.start_of_line(node.lineno) : start].decode()
+        separator = "; " if before.strip() else self.newline + before
+        if statements or self._is_first_in_block(node) or before.strip() or self._goes_on(end):
+            self.replace(start, end, separator.join(statements) or "pass")
+        else:
+            self.delete(start, end)
+
+    def _goes_on(self, end: int) -> bool:
+        return self.data[end:].lstrip(b" \t").startswith(b";")
+
+    def _is_first_in_block(self, node: ast.stmt) -> bool:
+        """A block cannot be empty, and its other statements may be deleted too."""
+        owners = (each for each in ast.walk(self.tree) if each is not self.tree)
+        blocks = (
+            getattr(o, name, None) for o in owners for name in ("body", "orelse", "finalbody")
+        )
+        return any(isinstance(block, list) and block[:1] == [node] for block in blocks)
+
+    def result(self) -> bytes:
+        if not self._edits:
+            return self._source
+        parts = []
+        done = 0
+        for start, end, new in sorted(self._edits):
+            parts += [self.data[done:start], new.encode()]
+            done = max(done, end)
+        return b"".join([*parts, self.data[done:]]).decode().encode(self._encoding)
