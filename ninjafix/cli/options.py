@@ -63,7 +63,7 @@ _POLICY = {
     "add_flag": (["--add-flag"], "TOOL:FLAG", True, "Add a flag; TOOL is nvcc, cxx or link."),
     "remove_flag": (["--remove-flag"], "TOOL:FLAG", True, "Remove a flag."),
     "gpu": (["--gpu"], "LIST", True, "The GPUs that it must run on: 8.6, A100, 'RTX 3090'."),
-    "no_compat": (["--no-compat"], None, False, "Add no compatibility headers."),
+    "no_compat": (["--no-compat"], None, False, "Add no compatibility headers or Python names."),
 }
 
 
