@@ -17,6 +17,7 @@ from ninjafix.builds.store import FOLDER as STORE_FOLDER
 from ninjafix.command.call import Command
 from ninjafix.command.flags import GCC, NVCC
 from ninjafix.command.words import OPERATORS, apply_edits
+from ninjafix.sources.includes import unit_of
 from ninjafix.system import result_cache
 from ninjafix.system.digest import digest
 from ninjafix.system.files import make_dirs, read_or_empty, stamp, write_file
@@ -34,6 +35,7 @@ _UNKNOWABLE = re.compile(
     r"|-Wp,(?!-[DU])|\s-B(?! ?\S*/(python_)?compiler_compat\s)"  # conda's has only a linker
 )
 _READS_A_FILE = re.compile(rb"\.incbin|\.include\s*\\")
+_ASKS_FOR = re.compile(rb'__has_include(?:_next)?\s*\(\s*["<]([^">\0\n]+)')
 # Compilers, and the scripts that some systems put around them, read these.
 _VARIABLE = re.compile(r"(?<!MAKE)(?<!^M)FLAGS|^(NVCC|GCC|CCC|NIX|SPACK|COMPILER|SOURCE_DATE)_")
 # The folders that pip, uv and ninjafix name anew for each install, and then delete.
@@ -140,11 +142,16 @@ class Compile:
     def _name_for(self, files: Sequence[str]) -> str:
         """Return a hash of the files, or "" if it would not settle the object."""
         parts = set()
+        unit = unit_of(self.call, self.call.sources[0], self.directory)
         for file in files:
             data = read_or_empty(self.directory / file)
             if not os.path.isfile(self.directory / file) or _READS_A_FILE.search(data):
                 return ""
             parts.add((self._lasting(os.path.normpath(file)), digest(data)))
+            # The compiler does not list a header that is only asked for.
+            for name in map(os.fsdecode, _ASKS_FOR.findall(data)):
+                is_there = unit.find(name) or os.path.isfile((self.directory / file).parent / name)
+                parts.add((name, "there" if is_there else "absent"))
         return digest(encode(repr(sorted(parts)))) if parts else ""
 
 

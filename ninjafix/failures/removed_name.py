@@ -110,7 +110,10 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
     if change:
         return RunAgain(f"Nothing has the same meaning, so change that line. {change}")
     if host.work.is_underway:
-        return Manual("Leave out --no-compat, and ninjafix restores it for this project.")
+        return Manual(
+            "Change that line. ninjafix restores it only in a file that cannot do without it, and "
+            "not with --no-compat."
+        )
     return None
 
 

@@ -6,10 +6,12 @@ import json
 import os
 from pathlib import Path
 
+from ninjafix.failures import wheel_unfit
 from ninjafix.intercept.announcement import announce
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.install_options import cache_variables
 from ninjafix.intercept.installs import note_install
+from ninjafix.intercept.named_wheels import stranger_in
 from ninjafix.intercept.preparation import preparation, refusal_to_build
 from ninjafix.intercept.ready_wheel import keep_wheel
 from ninjafix.intercept.reporting import reports_so_far, send_message
@@ -17,6 +19,7 @@ from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.intercept.target_variables import listed_targets
 from ninjafix.intercept.torch_first import torch_to_add
 from ninjafix.intercept.torch_pin import torch_constraint
+from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import find_python
 from ninjafix.machine.torch import Torch
 from ninjafix.model.policy import Policy
@@ -50,7 +53,7 @@ def answer(folder: str, question: str, *details: str) -> object:
     elif question == "forbidden":
         return refusal_to_build(Project(Path(details[0])))
     elif question == "built":
-        is_sound = all(report.ok for report in reports_so_far(details[0]))
+        is_sound = bool(details[1]) and all(report.ok for report in reports_so_far(details[0]))
         keep_wheel(
             Path(details[0]), WrapperSettings.load(folder).options.wheels.output_folder, is_sound
         )
@@ -68,7 +71,20 @@ def _installing(folder: str, executable: str, *words: str) -> object:
     variables = {INDEX_OPTIONS: json.dumps(request.index_options)}
     if EVENTS in os.environ:
         variables.update(cache_variables(request, os.environ[EVENTS]))
-    return {"pin": pin, "file": file, "variables": variables, "names_torch": request.names("torch")}
+    return {
+        "pin": pin,
+        "file": file,
+        "variables": variables,
+        "names_torch": request.names("torch"),
+        "refusal": _refusal(folder, executable, request),
+    }
+
+
+def _refusal(folder: str, executable: str, request: InstallRequest) -> str:
+    machine = Machine(executable)
+    recipe = stranger_in(request, machine, WrapperSettings.load(folder).options)
+    finding = recipe and wheel_unfit.of_stranger(recipe, machine.host())
+    return f"ninjafix: {finding.message} {finding.fix}" if finding else ""
 
 
 def _about_project(settings: WrapperSettings, folder: str, python: str, isolated: str) -> object:

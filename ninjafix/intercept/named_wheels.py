@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable, Sequence
@@ -10,11 +11,14 @@ from ninjafix.intercept.command_steps import inner_command, operands, tool_of
 from ninjafix.intercept.install_kind import is_installer
 from ninjafix.intercept.install_options import install_request
 from ninjafix.intercept.session import Session
+from ninjafix.intercept.settings import RunOptions
 from ninjafix.intercept.supply import publishers_under
 from ninjafix.intercept.torch_pin import as_list_entry
+from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import UnfitError
 from ninjafix.model.host import Argv
-from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.distribution import Distribution, installed
+from ninjafix.packages.install_request import InstallRequest
 from ninjafix.packages.published import Publishers, Search
 from ninjafix.packages.recipes import SOURCE, STRANGER, WHEELS, Recipe, recipe_named
 from ninjafix.packages.requirements import allows, parse_requirements
@@ -63,7 +67,6 @@ class NamedWheels:
             return
         environment = Environment(self.machine, self.session.policy)
         places = self.options.wheels.places
-        has_own_index = _OWN_INDEX.intersection(self.options.index_options)
         with scratch_space() as scratch:
             publishers = publishers_under(self.options, places, self.machine, scratch, self.notify)
             for name in dict.fromkeys(each.name for each in named):
@@ -71,9 +74,8 @@ class NamedWheels:
                     continue
                 if self._may_take_wheels and self._find(name, publishers, environment):
                     continue
-                recipe = recipe_named(name)
-                if recipe.pypi == STRANGER and not (has_own_index or publishers.rules.is_offline):
-                    self.strangers.append(recipe)
+                if _is_strangers(name, self.options, publishers):
+                    self.strangers.append(recipe_named(name))
 
     def _parsed(self, lines: list[str]) -> list[Requirement]:
         return parse_requirements((line.partition(" --")[0] for line in lines), self.machine.python)
@@ -127,11 +129,40 @@ class NamedWheels:
         return bool(wheel)
 
 
+def stranger_in(request: InstallRequest, machine: Machine, options: RunOptions) -> Recipe | None:
+    """For a pip that is not the user's command itself."""
+    lines = (line.partition(" --")[0] for line in request.requirements)
+    names = [each.name for each in parse_requirements(lines, machine.python) if not each.url]
+    names = [name for name in names if recipe_named(name).pypi == STRANGER]
+    if not names:
+        return None
+    present = {each.key for each in installed(machine.python.paths)}
+    options = options._replace(index_options=request.index_options)
+    with scratch_space() as scratch:
+        publishers = publishers_under(options, (), machine, scratch, lambda line: None)
+        found = (n for n in names if n not in present and _is_strangers(n, options, publishers))
+        return next(map(recipe_named, found), None)
+
+
+def _is_strangers(name: str, options: RunOptions, publishers: Publishers) -> bool:
+    has_own_index = _OWN_INDEX.intersection(options.index_options)
+    return recipe_named(name).pypi == STRANGER and not (
+        has_own_index or publishers.rules.is_offline
+    )
+
+
 def _is_absent(recipe: Recipe) -> bool:
     """Whether PyPI has no source of it, in whose place the hook could put a wheel."""
     return recipe.pypi not in (SOURCE, WHEELS) or (recipe.pypi == WHEELS and bool(recipe.wheels))
 
 
 def _allows_public(requirement: Requirement, version: str) -> bool:
-    """A pin with a label is left to the installer."""
-    return "+" not in str(requirement.specifier) and allows(requirement, version)
+    """The label of a pin is compared once the wheel is at hand."""
+    from packaging.specifiers import SpecifierSet
+
+    public = SpecifierSet(re.sub(r"\+[\w.]+", "", str(requirement.specifier)))
+    return (
+        public.contains(version, prereleases=True)
+        if "+" in str(requirement)
+        else allows(requirement, version)
+    )

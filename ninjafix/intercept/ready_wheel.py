@@ -25,7 +25,7 @@ from ninjafix.model.errors import PackageError, UnfitError
 from ninjafix.model.policy import Policy
 from ninjafix.model.targets import Target, format_capability
 from ninjafix.packages import same_code
-from ninjafix.packages.build_record import changes_the_program, record_of
+from ninjafix.packages.build_record import TOOL_VARIABLES, changes_the_program, record_of
 from ninjafix.packages.distribution import Distribution, canonical_name
 from ninjafix.packages.project import Project
 from ninjafix.packages.published import Search
@@ -41,6 +41,8 @@ from ninjafix.system.text import encode
 from ninjafix.system.wrappers import EVENTS, FORCE_BUILD
 from ninjafix.toolchain.choose import choose_toolchain
 
+# conda's compilers set the other flags, and those two macros, in every environment.
+_MACRO = re.compile(r"(?<!\S)-[DU] *(?!NDEBUG|_FORTIFY_SOURCE|CMAKE_|Python)(\S+)")
 _FROM_UVS_INDEX = re.compile(r"[\\/]sdists-v\d+[\\/](pypi|index)[\\/]")
 
 
@@ -89,7 +91,9 @@ class ReadyWheel:
             _, toolkit, compiler, _ = choose_toolchain(machine, policy)
         # Without a toolkit, one of torch's version is downloaded.
         yield toolkit.version[:2] if toolkit else machine.torch and machine.torch.cuda
-        yield str(compiler), [os.path.basename(os.environ.get(name, "")) for name in ("CC", "CXX")]
+        for name in ("CC", "CXX"):
+            program, _, flags = os.environ.get(name, "").partition(" ")
+            yield str(compiler), os.path.basename(program), flags
 
     def _from_cache(self, key: Key, folder: Path) -> bool:
         wheel = self.cache.fetch(key, folder)
@@ -153,6 +157,16 @@ class ReadyWheel:
             value = _users_value(name)
             if value and changes_the_program(name) and record.variables.get(name) != value:
                 raise UnfitError(f"you have set {name}, which its build may not have had.")
+        for name, value in record.variables.items():
+            is_set_here = value in (_users_value(name), os.environ.get(name))
+            if changes_the_program(name) and not (is_set_here or name.endswith("_FORCE_BUILD")):
+                raise UnfitError(f"it was built with {name}={value}.")
+        for name in TOOL_VARIABLES:
+            ours, theirs = (
+                _MACRO.findall(x or "") for x in (_users_value(name), record.variables.get(name))
+            )
+            if ours != theirs:
+                raise UnfitError(f"it was built with other macros in {name}.")
 
     def _environment(self) -> Environment:
         """The targets that the user has asked for stand for GPUs."""

@@ -32,7 +32,7 @@ _OF_THE_MACHINE = re.compile(
 # These choose how to compile, or are set by every conda environment that has a compiler.
 _HARMLESS = re.compile(
     r"FORCE_CUDA|CI|OS|CMAKE_ARGS|(C|CXX|CPP|LD)FLAGS|NVCC_PREPEND_FLAGS"
-    r"|.*_(THREADS|JOBS|WORKERS|ARCHS|ARCH_LIST|VERSION)"
+    r"|.*_(THREADS|JOBS|WORKERS|ARCHS|ARCH_LIST|ARCH|ARCHITECTURES|VERSION)"
 )
 _SECRET_NAME = re.compile(
     r"(?i)TOKEN|SECRET|PASSW|CREDENTIAL|COOKIE|PROXY|(^|_)(AUTH|PASS|PWD|PW|PAT)($|_)|KEYS?($|_)"

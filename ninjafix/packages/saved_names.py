@@ -42,8 +42,8 @@ class SavedNames(NamedTuple):
         self.file.unlink(missing_ok=True)
         if any(self.site.glob(f"{_PREFIX}*.pth")):
             return
-        for file in FOLDER.glob("*.py"):
-            try_to_remove(self.site / PACKAGE / file.name)
+        for file in filter(_is_unchanged, list((self.site / PACKAGE).glob("*.py"))):
+            try_to_remove(file)
         shutil.rmtree(self.site / PACKAGE / "__pycache__", ignore_errors=True)
         with contextlib.suppress(OSError):
             (self.site / PACKAGE).rmdir()
@@ -55,10 +55,23 @@ def save_names(python: Python, project: str) -> SavedNames:
     make_dirs(saved.site / PACKAGE)
     for file in FOLDER.glob("*.py"):
         copy = saved.site / PACKAGE / file.name
-        if read_or_empty(copy) != file.read_bytes():
-            write_file(copy, file.read_bytes())
+        code = file.read_bytes()
+        if copy.exists() and not _is_unchanged(copy):
+            copy.replace(copy.with_suffix(f".{digest(copy.read_bytes())[:8]}.kept"))
+        if read_or_empty(copy) != _signed(code):
+            write_file(copy, _signed(code))
     write_file(saved.file, saved.text.encode())
     return saved
+
+
+def _signed(code: bytes) -> bytes:
+    """With its hash, a copy that any version of ninjafix wrote shows whether it was edited."""
+    return f"# {digest(code)}\n".encode() + code
+
+
+def _is_unchanged(copy: Path) -> bool:
+    data = read_or_empty(copy)
+    return data == _signed(data.partition(b"\n")[2])
 
 
 def saved_names(sites: Iterable[str]) -> list[SavedNames]:

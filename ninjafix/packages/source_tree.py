@@ -24,10 +24,12 @@ _COMPILED = re.compile(
     r"|setup\.(py|cfg)|pyproject\.toml|CMakeLists\.txt|Makefile"
 )
 _NO_INPUT = re.compile(r".*\.(log|whl)|nohup\.out|slurm-\w+\.out|\.git")
+_OF_A_TOOL = re.compile(r"\.(git|hg|svn|eggs|tox|nox|idea|vscode|ninjafix|\w*cache)")
 _OLD_OUTPUT = re.compile(r"(lib|temp|bdist|scripts)[.-].*")  # setuptools' folders in `build`
 _REACHES_UP = re.compile(r"""\.\.[/'"]|\.parent\.parent|\.parents\[|dirname\([\w.]*dirname\(""")
 _RELATIVE_PATH = re.compile(r"""['"](?:-I)?((?:\.\./)+\w[^'"]*)['"]""")
 _INCLUDES_UP = re.compile(r'#\s*include\s*"(\.\./[^"\0]+)"')
+_INCLUDED_NAME = re.compile(r'#\s*include\s*["<](?:[^">\n]*/)?([^">/\n]+\.\w+)[">]')
 _NEIGHBOUR_LEVELS = 3
 
 
@@ -70,6 +72,9 @@ def compiled_sources(project: Path) -> list[Path]:
         for name in _RELATIVE_PATH.findall(setup):
             beside = Path(os.path.normpath(project / name))
             found += [p for p in (beside, *files_in(beside)) if _COMPILED.fullmatch(p.name)]
+    # An included file may have any ending.
+    included = {name for path in found for name in _INCLUDED_NAME.findall(read_text(path))}
+    found += [path for path in files_in(root) if path.name in included]
     seen = set(found)
     for path in found:  # the list grows as we go
         for name in _INCLUDES_UP.findall(read_text(path)):
@@ -94,14 +99,21 @@ def tree_hashes(project: Path) -> dict[str, str]:
         if "pyvenv.cfg" in names or "conda-meta" in folders:
             folders.clear()
             continue
-        folders[:] = sorted(name for name in folders if not _is_generated(top, name, project))
+        folders[:] = sorted(name for name in folders if _may_be_input(top, name, project))
         for path in (Path(top, name) for name in sorted(names) if not _NO_INPUT.fullmatch(name)):
             size += (stamp(path) or [0])[0]
             if size > MAX_HASHED_BYTES or len(found) > MAX_HASHED_FILES:
                 return {}
-            is_readable = os.access(path, os.R_OK)
-            found[path.relative_to(project).as_posix()] = hash_of(path) if is_readable else ""
+            content = hash_of(path) if os.access(path, os.R_OK) else ""
+            mode = "x" if os.access(path, os.X_OK) else ""
+            found[path.relative_to(project).as_posix()] = content + mode
     return found
+
+
+def _may_be_input(parent: str, name: str, root: Path) -> bool:
+    if name.startswith("."):
+        return not _OF_A_TOOL.fullmatch(name)
+    return not _is_generated(parent, name, root)
 
 
 def repository_of(project: Path) -> Path:

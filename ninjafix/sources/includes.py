@@ -88,6 +88,16 @@ class Unit(NamedTuple):
             level = {file for file in included if file and file in own}
         return found
 
+    def is_all_known(self) -> bool:
+        """Whether `own_files` are all of the project's files that it reads."""
+        for file in self.own_files():
+            for directive in _include_directives(file):
+                header, found = self.resolve(file, directive)
+                is_own = directive.argument.startswith('"') and not directive.conditional
+                if not header or (is_own and not found and _may_be_generated(header)):
+                    return False
+        return True
+
     def possible_inputs(self) -> list[str]:
         """Return `own_files`, plus all nearby headers if a macro names an included file."""
         files = list(self.own_files())
@@ -111,6 +121,12 @@ def unit_of(call: Call, source: str, directory: Path, implicit_dirs: Sequence[st
     for variable in ("CPATH", "CPLUS_INCLUDE_PATH"):
         dirs += folders_in(variable)
     return Unit(os.path.join(directory, source), (*dirs, *SYSTEM_INCLUDE_DIRS))
+
+
+def _may_be_generated(header: str) -> bool:
+    """Standard headers are often in quotes too, and so are those that torch has removed."""
+    is_standard = "." not in header or header in ("stddef.h", "stdarg.h", "float.h", "omp.h")
+    return not (is_standard or header.startswith(("TH", "ATen/")))
 
 
 @memoize

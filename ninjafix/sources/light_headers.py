@@ -22,8 +22,10 @@ _ONLY_A_CONDITION = re.compile(r"#(if|el|endif)")
 
 
 def may_be_light(call: Call, unit: Unit) -> bool:
-    """A header that the command forces in is not read here, and could need anything."""
-    return not call.options("forced") and not _included(unit).isdisjoint(BIG)
+    """A header that is forced in, named by a macro or yet to be written could need anything."""
+    return (
+        not call.options("forced") and unit.is_all_known() and not _included(unit).isdisjoint(BIG)
+    )
 
 
 @memoize

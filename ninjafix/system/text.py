@@ -7,11 +7,14 @@ import sys
 from typing import Any
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-# A URL's password, its user name where that is a token, and conda's /t/TOKEN/.
+# A URL's password, its user name where that is a token, conda's /t/TOKEN/, and a query's.
 _SECRETS = (
     re.compile(r"(://[^\s/:]*:)[^\s/]+(?=@)"),
     re.compile(r"(https?://)[^\s/:]+(?=@)"),
     re.compile(r"(https?://[^\s/]+/t/)[^\s/]+"),
+    re.compile(
+        r"(?i)([?&][\w-]{0,20}(?:token|key|secret|passw|sig|credential)[\w-]{0,20}=)[^\s&'\"\\]+"
+    ),
     re.compile(r"(--proxy[= ]'?[^\s/:]+:)[^\s/]+(?=@)"),
 )
 

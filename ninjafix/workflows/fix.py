@@ -18,7 +18,7 @@ from ninjafix.system.text import plural
 from ninjafix.workflows import package_plan
 from ninjafix.workflows.check import check
 from ninjafix.workflows.fix_packages import check_between_replacements, fix_package, is_replaceable
-from ninjafix.workflows.old_names import restore_names, suspects
+from ninjafix.workflows.old_names import plan_names, restore_names, suspects
 from ninjafix.workflows.selection import Paths, each, manifests, named_manifests
 
 
@@ -59,17 +59,17 @@ def fix(paths: Paths, python: str | None, request: Request, consent: Consent) ->
 def _with_old_names(
     machine: Machine, request: Request, done: Iterator[PackageReport]
 ) -> Iterator[PackageReport]:
-    """Only an import shows which names a package needs, so a dry run cannot tell."""
     environment = Environment(machine, request.policy)
-    waiting = {} if request.dry_run else suspects(environment, request.packages)
+    waiting = suspects(environment, request.packages)
+    restore = plan_names if request.dry_run else restore_names
     for report in done:
         if waiting.pop(report.name, None) and report.ok:
-            yield from restore_names(Environment(machine, request.policy), report)
+            yield from restore(Environment(machine, request.policy), report)
         else:
             yield report
     for package in waiting.values():
         untouched = PackageReport(package.info, "", package.name, version=package.version)
-        yield from restore_names(environment, untouched)
+        yield from restore(environment, untouched)
 
 
 def _plan(build: Build, request: Request) -> Report:

@@ -67,8 +67,20 @@ def _ships_cuda(package: Distribution) -> bool:
     return ".cu," in package.read("RECORD")
 
 
-def _old_names_in(package: Distribution) -> bool:
-    return any(names_in_file(file) for file in package.files if file.endswith(".py"))
+def _old_names_in(package: Distribution) -> list[str]:
+    files = (file for file in package.files if file.endswith(".py"))
+    return sorted({name for file in files for name in names_in_file(file)})
+
+
+def plan_names(environment: Environment, report: PackageReport) -> Iterator[PackageReport]:
+    """Only an import shows which names a package needs, and a dry run makes none."""
+    package = environment.require(report.name)
+    saved = {each.project for each in saved_names(environment.machine.python.site_packages)}
+    names = _old_names_in(package) if saved.isdisjoint(package.modules) else []
+    if names:
+        note = f"Would import it, and restore what it then lacks of: {', '.join(names)}."
+        report = replace(report, action=PLANNED, notes=[*report.notes, note])
+    yield report
 
 
 def restore_names(environment: Environment, report: PackageReport) -> Iterator[PackageReport]:

@@ -48,6 +48,14 @@ def test_a_changed_or_hiding_file_is_a_miss(kept, tmp_path, file):
     assert not kept()
 
 
+def test_a_header_that_is_only_asked_for_counts(kept, tmp_path):
+    (tmp_path / "a.cpp").write_text('#if __has_include("feature.h")\nint feature;\n#endif\n')
+    Compile(COMMAND, tmp_path, []).keep(time.time_ns())
+    assert kept()
+    (tmp_path / "first/feature.h").touch()
+    assert not kept()
+
+
 def test_another_flag_variable_or_compiler_is_a_miss(kept, tmp_path, monkeypatch):
     assert not kept(f"{COMMAND} -O2")
     with monkeypatch.context() as patch:

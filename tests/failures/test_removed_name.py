@@ -89,7 +89,7 @@ def test_run_supplies_them_once_and_they_last_until_revert(ninjafix, light, chec
 def test_no_compat_turns_them_off(ninjafix, light, checkout):
     command = ("--", light.python, "-B", "main.py")
     result = ninjafix("run", "--no-compat", *command, cwd=checkout, status=1)
-    assert "The code uses torch._six" in result.err and "Leave out --no-compat" in result.err
+    assert "The code uses torch._six" in result.err and "not with --no-compat" in result.err
     assert not list(light.site.glob("*ninjafix*"))
 
 
@@ -125,6 +125,53 @@ def test_a_program_that_can_do_without_them_runs_as_it_did(ninjafix, light, chec
     assert not list(light.site.glob("*ninjafix*"))
 
 
+FALLBACKS = """
+import collections, unittest
+def load():
+    import apex
+for attempt in (load, lambda: __import__("fused")):
+    try:
+        attempt()
+    except ImportError:
+        print("fallback")
+try:
+    collections.Set
+except Exception:
+    print("fallback")
+with unittest.TestCase().assertRaises(AttributeError):
+    collections.Set()
+collections.Sized
+"""
+
+
+def test_a_callers_fallback_is_kept_once_the_project_has_names(ninjafix, light, checkout):
+    (checkout / "fused.py").write_text("from apex import amp")
+    (checkout / "main.py").write_text(FALLBACKS)
+    result = ninjafix("run", "--", light.python, "main.py", cwd=checkout)
+    assert result.out.split() == plain(light, checkout / "main.py").split() == ["fallback"] * 3
+
+
+@pytest.mark.parametrize(("first", "second"), [("", "other"), ("a-packages/src", "b-packages/src")])
+def test_a_neighbour_is_another_project(ninjafix, light, own_home, first, second):
+    for folder in (own_home / first, own_home / second):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "a.py").write_text("from fractions import gcd; print(gcd(4, 6))")
+    ninjafix("run", "--", light.python, own_home / first / "a.py")
+    assert plain(light, own_home / first / "a.py") == "2"
+    assert "cannot import" in plain(light, own_home / second / "a.py")
+
+
+def test_an_edit_of_our_copy_is_kept(ninjafix, light, checkout):
+    ninjafix("run", "--", light.python, "main.py", cwd=checkout)
+    with open(light.site / "_ninjafix_names/table.py", "a") as file:
+        file.write("# mine")
+    ninjafix("revert", "--all")
+    ninjafix("run", "--", light.python, "main.py", cwd=checkout)
+    ninjafix("revert", "--all")
+    (kept,) = (light.site / "_ninjafix_names").iterdir()
+    assert kept.read_text().endswith("# mine")
+
+
 FORMS = """
 try:
     from apex import amp
@@ -138,10 +185,10 @@ import apex.amp, torch._six as six, threading, configparser
 from torch._six import *
 try:
     import collections
-    swallowed = collections.Set
+    swallowed = (collections.Set,)
 except Exception:
     pass
-print(apex.amp is amp, M.__name__, six.PY3, nan, swallowed.__name__, threading.Thread().isAlive())
+print(apex.amp is amp, M.__name__, six.PY3, nan, swallowed[0].__name__, threading.Thread().isAlive())
 from apex import parallel
 """
 
@@ -164,7 +211,7 @@ def test_mixed_precision_is_refused_with_its_place(ninjafix, light, checkout):
 def test_fix_gives_them_to_a_package_that_fails_its_import(ninjafix, light, binaries, options):
     light.unpack("ops", {"_C.so": binaries["good"], "__init__.py": OLD + "from . import _C"})
     before = light.files(times=False)
-    ninjafix("fix", "--dry-run", *options)
+    assert "torch._six" in ninjafix("fix", "--dry-run", *options).out
     ninjafix("fix", "--no-compat", *options)
     assert light.files(times=False) == before and not light.works()
     (report,) = json.loads(ninjafix("fix", "--json", *options).out)["packages"]

@@ -32,9 +32,8 @@ def recipe(text):
 def source(tmp_path):
     """It notes each run of its setup.py, and can be told to use PEP 517."""
     folder = project(tmp_path / "source")
-    with open(folder / "setup.py", "a") as file:
-        file.write(f"\nimport torch\nopen({str(tmp_path / 'runs')!r}, 'a').write('x')\n")
-        file.write("os.environ.get('OPS_OPTION')\n")
+    start = f"import os, torch\nopen({str(tmp_path / 'runs')!r}, 'a').write('x')\nos.environ.get('OPS_OPTION')"
+    (folder / "setup.py").write_text(start + (folder / "setup.py").read_text())
     return folder
 
 
@@ -246,6 +245,54 @@ def test_what_may_differ_is_never_a_hit(second, source, install, monkeypatch, li
     (source / "setup.py").write_text(f"import os\n{line}\n{(source / 'setup.py').read_text()}")
     install(source)
     assert "compiling" in install(source, into=second).err
+
+
+@pytest.mark.parametrize(
+    ("folder", "how"),
+    [
+        ("../include", "option"),
+        (".deps", "option"),
+        ("../include", "CPATH"),
+        ("../include", "read"),
+    ],
+)
+def test_a_changed_header_is_a_miss_wherever_it_lies(
+    light, source, install, monkeypatch, folder, how
+):
+    header = Path(os.path.normpath(source / folder), "answer.tpp")
+    header.parent.mkdir()
+    code = environments.MODULE.replace("42", "ANSWER")
+    (source / "a.cpp").write_text(code if how == "read" else f"#include <answer.tpp>\n{code}")
+    setup = (source / "setup.py").read_text()
+    options = {
+        "option": f"include_dirs=[os.path.abspath({folder!r})], libraries",
+        "read": f"extra_compile_args=['-DANSWER=' + open('{folder}/answer.tpp').read()[-1]], libraries",
+    }
+    (source / "setup.py").write_text(setup.replace("libraries", options.get(how, "libraries")))
+    monkeypatch.setenv("CPATH", str(header.parent) if how == "CPATH" else "")
+    for answer in "12":
+        header.write_text(f"#define ANSWER {answer}")
+        install("--force-reinstall", source)
+        assert light.output("import ops; print(ops._C.answer)") == answer
+
+
+def test_a_teams_wheel_with_other_options_is_passed_over(
+    light, source, install, ninjafix, tmp_path
+):
+    for name, value in (("OPS_OPTION", "64"), ("CPPFLAGS", "-DWIDTH=9")):
+        team = tmp_path / name
+        build = (light.python, "-m", "pip", "wheel", "--no-build-isolation", "-w", team, source)
+        ninjafix("run", "--", *build, env={**os.environ, name: value})
+        result = install(source, options=("--wheels-from", team, "--no-build"), status=1)
+        assert "it was built with" in result.err and name in result.err
+
+
+def test_a_script_fetches_no_strangers_project(light, web, ninjafix, publish):
+    publish("1.0", name="apex")
+    result = ninjafix(
+        "run", "--", "sh", "-c", "$0 -m pip install apex; exit $?", light.python, status=1
+    )
+    assert "someone else's project" in result.err and not list(light.site.glob("apex*"))
 
 
 def test_fix_takes_the_wheel_of_an_earlier_fix(light, source, install_stale, ninjafix, ran):

@@ -63,6 +63,15 @@ def test_which_names_may_be_in_torchs_namespace(code, is_torchs):
     assert ("zeros" in words_for_torch(code)) == is_torchs
 
 
+@pytest.mark.parametrize(
+    ("line", "is_known"),
+    [('#include "math.h"', True), ("#include GENERIC", False), ('#include "generated.h"', False)],
+)
+def test_a_file_with_code_that_cannot_be_read_keeps_the_full_header(tmp_path, line, is_known):
+    (tmp_path / "a.cpp").write_text(line)
+    assert Unit(str(tmp_path / "a.cpp"), ("/usr/include",)).is_all_known() == is_known
+
+
 def compile_both(tmp_path, text, folders, *flags):
     """Return g++'s output with torch's own headers, and with the light ones."""
     (tmp_path / "a.cpp").write_text(text)

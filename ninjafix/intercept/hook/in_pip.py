@@ -67,6 +67,9 @@ def watch_install(module: "Any") -> None:
         if not options.cache_dir:
             limits.append("--no-cache-dir")
         answer = ask("installing", sys.executable, *words, *limits)
+        if answer["refusal"]:
+            print(answer["refusal"], file=sys.stderr)
+            return 1
         os.environ.update(answer["variables"])
         if answer["pin"]:
             options.constraints.append(answer["file"])

@@ -8,6 +8,7 @@ from . import numpy_distutils
 from .common import TARGET, UNISOLATED, after_import, ask, command_line
 from .compiling import announce_builds, forbid_builds
 from .gpus import pretend, pretend_some_gpu
+from .inputs import Inputs
 from .parallel import use_cores
 from .record import record_in_wheels
 
@@ -32,7 +33,10 @@ def prepare_build(script: str) -> None:
     if answer["is_answered"]:
         os._exit(0)
     if answer["keeps_wheel"]:
-        atexit.register(ask, "built", project, env=dict(os.environ))
+        inputs = Inputs(project)
+        atexit.register(_hand_over_wheel, inputs, dict(os.environ))
+        for name in _DIST:
+            after_import(name, inputs.watch)
     if answer["no_build"]:
         os.environ[_WITH_GPU] = "1"  # there is no build to fall back from
         for name in _DIST:
@@ -66,6 +70,10 @@ def prepare_build(script: str) -> None:
             after_import(name, lambda module: _build_into(module, answer["output_folder"]))
     if answer["arguments"]:
         _add_arguments(answer["arguments"])
+
+
+def _hand_over_wheel(inputs: Inputs, env: "Any") -> None:
+    ask("built", inputs.project, "known" if inputs.are_all_known() else "", env=env)
 
 
 def _try_with_gpu(project: str, target: str) -> None:

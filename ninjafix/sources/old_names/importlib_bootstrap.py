@@ -9,7 +9,7 @@ the one line that asked, so no other code can see it.
 import builtins
 import sys
 
-from .projects import is_within, project_of
+from .projects import absolute, project_of
 from .table import CLASSES, SUCCESSORS
 
 TYPE_CHECKING = False
@@ -42,10 +42,6 @@ def _start() -> None:
         vars(builtins)["__import__"] = _import
 
 
-def _is_allowed(project: str) -> bool:
-    return any(is_within(project, root) for root in _allowed)
-
-
 def _import(
     name: str, globals: "Any" = None, locals: "Any" = None, fromlist: "Any" = (), level: int = 0
 ) -> "Any":
@@ -58,7 +54,7 @@ def _import(
             error.__traceback__ = getattr(error.__traceback__, "tb_next", None)
             raise
     file = isinstance(globals, dict) and globals.get("__file__")
-    if isinstance(file, str) and (_listeners or _is_allowed(project_of(file))):
+    if isinstance(file, str) and (_listeners or project_of(file) in _allowed):
         for owner in _unwatched & sys.modules.keys():
             _watch(owner)
     return module
@@ -80,13 +76,16 @@ def _old_module(name: str, globals: "Any", fromlist: "Any") -> "Any":
 
 def _supply(name: str, frame: "Any", attribute: str) -> "Any":
     project = project_of(frame.f_code.co_filename)
-    is_allowed = _is_allowed(project)
+    is_allowed = project in _allowed
     if not (is_allowed or (project and _listeners)):
         return MISSING
     from .supply import is_needed, is_optional, value_of
 
-    place = (frame.f_code.co_filename, frame.f_lineno)
-    if not is_needed(*place, attribute) or (not is_allowed and is_optional(frame, project)):
+    place = (absolute(frame.f_code.co_filename), frame.f_lineno)
+    if not is_needed(*place, attribute):
+        return MISSING
+    is_import = not attribute or frame.f_code.co_name == "<module>"
+    if is_import and is_optional(frame, project, is_allowed):
         return MISSING
     value = value_of(name)
     if not is_allowed:

@@ -6,21 +6,29 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_AROUND_IMPORT = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException", None}
-# A wider handler around an attribute is there for other errors, such as a damaged image.
-_AROUND_ATTRIBUTE = {"AttributeError"}
+IMPORT_ERRORS = frozenset(("ImportError", "ModuleNotFoundError"))
+ANY_ERROR = frozenset(("Exception", "BaseException", None))
+_SUPPRESSORS = ("suppress", "raises", "assertRaises")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def is_probe(tree: ast.AST, line: int, name: str) -> bool:
     """Whether the code at this line carries on without the name, which is "" for an import."""
     around = _nodes_around(tree, line)
-    if name and any(_asks_for(node, name) for node in around):
+    if not name or any(isinstance(each, (ast.Import, ast.ImportFrom)) for each in around):
+        return catches(tree, line, IMPORT_ERRORS | ANY_ERROR)
+    if any(_asks_for(node, name) for node in around):
         return True
-    is_import = not name or any(isinstance(n, (ast.Import, ast.ImportFrom)) for n in around)
-    errors = _AROUND_IMPORT if is_import else _AROUND_ATTRIBUTE
+    # A wide handler around more than the name is there for other errors, such as a damaged image.
+    statements = (each for each in around if isinstance(each, ast.stmt))
+    is_alone = any(_word(getattr(each, "value", None)) == name for each in statements)
+    return catches(tree, line, {"AttributeError", *(ANY_ERROR if is_alone else ())})
+
+
+def catches(tree: ast.AST, line: int, errors: "Any") -> bool:
+    """Whether the line's function carries on after one of these errors."""
     is_caught = False
-    for node in around:
+    for node in _nodes_around(tree, line):
         if isinstance(node, _FUNCTIONS):
             is_caught = False
         elif isinstance(node, ast.Try) and any(_covers(each, line) for each in node.body):
@@ -61,7 +69,7 @@ def _asks_for(node: ast.AST, name: str) -> bool:
 
 
 def _suppresses(call: ast.AST, errors: "Any") -> bool:
-    is_suppress = isinstance(call, ast.Call) and _word(call.func) == "suppress"
+    is_suppress = isinstance(call, ast.Call) and _word(call.func) in _SUPPRESSORS
     return is_suppress and any(_word(each) in errors for each in getattr(call, "args", ()))
 
 

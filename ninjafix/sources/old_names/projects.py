@@ -4,28 +4,35 @@ import os
 
 _OURS = os.path.dirname(__file__) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_SITE = "-packages" + os.sep
-_roots: "dict[str, str]" = {}
+_SITES = ("site-packages", "dist-packages")
+_projects: "dict[str, str]" = {}  # by folder
+_paths: "dict[str, str]" = {}
+
+
+def absolute(file: str) -> str:
+    """Before Python 3.9 a script's name may be relative, and the program may change its folder."""
+    return file if os.path.isabs(file) else _paths.setdefault(file, os.path.abspath(file))
 
 
 def project_of(file: str) -> str:
     """Return an installed package's top-level name, a checkout's folder, or "" for neither."""
-    _, is_installed, inside = file.rpartition(_SITE)
     if file.startswith(("<", _OURS)):
         return ""
-    if is_installed:
-        parts = [part for part in inside.split(os.sep) if not part.endswith(".egg")]
-        return parts[0].partition(".")[0]
-    if file.startswith(_STANDARD_LIBRARY):
-        return ""
-    folder = os.path.dirname(os.path.abspath(file))
-    if folder not in _roots:
-        _roots[folder] = _root(os.path.realpath(folder))
-    return _roots[folder]
+    folder, name = os.path.split(absolute(file))
+    if folder.endswith((*_SITES, ".egg")):
+        return name.partition(".")[0]
+    if folder not in _projects:
+        _projects[folder] = _project_in(folder)
+    return _projects[folder]
 
 
-def is_within(project: str, root: str) -> bool:
-    return project == root or project.startswith(root + os.sep)
+def _project_in(folder: str) -> str:
+    parts = [part for part in folder.split(os.sep) if not part.endswith(".egg")]
+    inside = [after for part, after in zip(parts, parts[1:]) if part in _SITES]
+    if inside:
+        return inside[-1]
+    is_standard = (folder + os.sep).startswith(_STANDARD_LIBRARY)
+    return "" if is_standard else _root(os.path.realpath(folder))
 
 
 def _root(folder: str) -> str:

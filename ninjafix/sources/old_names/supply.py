@@ -8,8 +8,8 @@ import types
 import warnings
 from functools import lru_cache
 
-from .probes import is_probe
-from .projects import project_of
+from .probes import ANY_ERROR, IMPORT_ERRORS, catches, is_probe
+from .projects import absolute, project_of
 from .table import CLASSES, MODULE, SUCCESSORS
 
 TYPE_CHECKING = False
@@ -23,18 +23,29 @@ def is_needed(file: str, line: int, attribute: str) -> bool:
     return tree is not None and not is_probe(tree, line, attribute)
 
 
-def is_optional(frame: "Any", project: str) -> bool:
-    """Whether an installed library is trying to import the project, and can do without it."""
+def is_optional(frame: "Any", project: str, is_allowed: bool) -> bool:
+    """Whether a caller is only trying this import, and has a way without it.
+
+    A project that is allowed already gives way only to its own code.
+    """
     is_importing = frame.f_code.co_name == "<module>"
-    while is_importing and frame.f_back:
+    while frame.f_back:
         frame = frame.f_back
         file = frame.f_code.co_filename
         other = project_of(file)
-        is_library = other not in ("", project) and not os.path.isabs(other)
-        if is_library and _tree(file) and not is_needed(file, frame.f_lineno, ""):
+        is_library = other != project and not os.path.isabs(other)
+        errors = IMPORT_ERRORS | ANY_ERROR if is_library and is_importing else IMPORT_ERRORS
+        counts = other == project or (other and not is_allowed)
+        if counts and _catches(absolute(file), frame.f_lineno, errors):
             return True
-        is_importing = frame.f_code.co_name == "<module>" or not other
+        is_importing = is_importing and (frame.f_code.co_name == "<module>" or not other)
     return False
+
+
+@lru_cache(maxsize=None)
+def _catches(file: str, line: int, errors: "Any") -> bool:
+    tree = _tree(file)
+    return tree is not None and catches(tree, line, errors)
 
 
 @lru_cache(maxsize=16)
