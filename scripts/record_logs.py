@@ -130,7 +130,7 @@ CASES = {
     "g++ -shared i.cpp -o ops_v1.so; $PYTHON -c 'import ops_v1'",
     "masked.stderr-only": "$PYTHON jit.py typo.cpp 2>&1 >/dev/null",
     "unrecognised.typo": "$PYTHON jit.py typo.cpp",
-    "unrecognised.python": "$PYTHON -c 'from torch._six import PY3'",
+    "removed-name.python": "$PYTHON -c 'from torch._six import PY3'",
     "none.warnings": f"{JIT} warn.cpp; $NVCC -Xcompiler -Wall -c warn.cu; g++ -Wall -c warn.cpp",
 }
 

@@ -65,7 +65,7 @@ def _imports(tree: ast.Module) -> list[ast.Import | ast.ImportFrom]:
 def imported_name(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> str:
     if isinstance(node, ast.Import):
         return alias.name
-    return f"{'.' * node.level}{node.module}.{alias.name}"
+    return f".{alias.name}" if node.level else f"{node.module}.{alias.name}"
 
 
 def _old_part(name: str) -> str:

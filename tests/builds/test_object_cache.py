@@ -11,6 +11,7 @@ import pytest
 
 from ninjafix.builds.object_cache import Compile
 from ninjafix.system import result_cache
+from ninjafix.system.cache import clear_caches
 from tests.support import environments, fakes, tools
 from tests.support.project import KERNEL, NEEDS_17, Project
 
@@ -53,6 +54,7 @@ def test_a_header_that_is_only_asked_for_counts(kept, tmp_path):
     Compile(COMMAND, tmp_path, []).keep(time.time_ns())
     assert kept()
     (tmp_path / "first/feature.h").touch()
+    clear_caches()
     assert not kept()
 
 

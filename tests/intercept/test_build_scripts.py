@@ -136,4 +136,7 @@ def test_numpy_distutils_finds_a_library(ninjafix, env, tmp_path):
 def test_a_program_sees_no_module_of_ninjafix_but_the_hook(ninjafix):
     code = "import sys; print(sorted(m for m in sys.modules if 'ninjafix_hook' in m))"
     loaded = ninjafix("run", "--", sys.executable, "-c", code).out
-    assert loaded == "['_ninjafix_hook', '_ninjafix_hook.common', '_ninjafix_hook.start']\n"
+    assert (
+        loaded
+        == "['_ninjafix_hook', '_ninjafix_hook.common', '_ninjafix_hook.old_names', '_ninjafix_hook.start']\n"
+    )

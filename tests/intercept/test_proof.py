@@ -53,7 +53,7 @@ def optional_gpu(tmp_path, monkeypatch, cuda_home):
 @pytest.mark.parametrize(
     ("code", "status", "words"),
     [
-        ("from torch._six import PY3", 1, "No module named 'torch._six'"),
+        ("import torch._thnn", 1, "No module named 'torch._thnn'"),
         ("from . import gone", 1, "cannot import name 'gone'"),
         ("import os; os.abort()", 1, "signal 6"),
         ("assert 'NINJAFIX_EVENTS' in __import__('os').environ", 1, "AssertionError"),
@@ -215,9 +215,9 @@ def test_other_ways_to_build_get_it_too(ninjafix, light, tmp_path, command):
     (folder / "setup.py").write_text("import torch" + (folder / "setup.py").read_text())
     argv = shlex.split(command.format(uv=tools.BIN / "uv", python=light.python))
     ninjafix("run", "--", *argv, cwd=folder)
-    (folder / "ops/__init__.py").write_text("from torch._six import PY3")
+    (folder / "ops/__init__.py").write_text("import torch._thnn")
     (folder / "setup.py").touch()
-    assert "torch._six" in ninjafix("run", "--", *argv, cwd=folder, status=1).err
+    assert "torch._thnn" in ninjafix("run", "--", *argv, cwd=folder, status=1).err
 
 
 @slow

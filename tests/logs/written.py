@@ -147,7 +147,7 @@ WRITTEN = [
     row("masked", "g++: error: build/ops.o: No such file or directory"),
     row("masked", "TORCH_CUDA_ARCH_LIST is not set, all archs are included\n" + STOPPED),
     row("masked", "if baton.try_acquire():\n  build()\nelse:\n  baton.wait()\n" + STOPPED),
-    row("unrecognised", TRACE + "AttributeError: module 'torch._six' has no attribute 'PY3'"),
+    row("removed-name", TRACE + "AttributeError: module 'torch._six' has no attribute 'PY3'"),
     row("unrecognised", TRACE + "ModuleNotFoundError: No module named 'torch'"),
     row("unrecognised", TRACE + "IndexError: list index out of range"),
     row("unrecognised", TRACE + "torch.OutOfMemoryError: CUDA out of memory."),
@@ -192,9 +192,9 @@ WRITTEN = [
     row("download-failed", PIP + "fatal: unable to access 'https://example.org/ops.git/': timeout"),
     row("arch-unsupported", PIP + "urllib.error.URLError: <urlopen error timed out>\n"
         "nvcc fatal : Unsupported gpu architecture 'compute_90'"),
-    row("python-unfit", raised("setup.py", "import imp", "ModuleNotFoundError: No module named "
+    row("removed-name", raised("setup.py", "import imp", "ModuleNotFoundError: No module named "
         "'imp'"), name="imp", frame="setup.py", frame_line="9"),
-    row("python-unfit", "ImportError: cannot import name 'Mapping' from 'collections' (/lib/a.py)"),
+    row("removed-name", "ImportError: cannot import name 'Mapping' from 'collections' (/lib/a.py)"),
     row("python-unfit", raised(f"{SITE}/torch/utils/cpp_extension.py", "from pkg_resources import "
         "packaging", "ImportError: cannot import name 'packaging' from 'pkg_resources'")),
     row("build-dep-missing", PIP + "ModuleNotFoundError: No module named 'Cython'"),
@@ -376,7 +376,7 @@ ADVISED = [
     ("/lib/libm.so.6: version `GLIBC_2.35' not found", "newer Linux", "first error line"),
     ("nvcc error : 'cicc' died with status 0xC0000005", "x64 Native", "first error line"),
     (raised("/src/dist.py", 'found = importlib.find_loader("ops")', "AttributeError: module "
-     "'importlib' has no attribute 'find_loader'"), "3.12 removed importlib.find_loader. See "
+     "'importlib' has no attribute 'find_loader'"), "importlib.find_loader, which has been removed. See "
      "/src/dist.py, line 9", "too old"),
     ("k.cu:1:1: fatal error: helper_math.h: No such file or directory", "NVIDIA/cuda-samples",
      "submodule"),
