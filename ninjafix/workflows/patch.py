@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import Iterator
 
+from ninjafix.failures import slow_build
 from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.own_build import intercepted
 from ninjafix.intercept.settings import RunOptions
@@ -30,7 +33,11 @@ from ninjafix.system.text import plural
 from ninjafix.workflows.patch_files import PatchFiles
 from ninjafix.workflows.prove_install import AGAIN, prove_package
 
-_OF_SOURCES = {"removed-api", "missing-include", "slow-build"}
+# Any other repair is one that the project would need everywhere.
+_OF_THE_MACHINE = re.compile(
+    r"(toolkit|host-compiler|glibc|ninja|nvcc|msvc|stale)-.*|(header|python-headers|library)-missing"
+    r"|libstdcxx-old|out-of-memory|std-unsupported"
+)
 
 
 @dataclass
@@ -68,14 +75,14 @@ class _Patcher:
         self.environment = Environment(self.machine, self.policy)
 
     def fill(self, report: PatchReport) -> None:
-        edits = self._record().edits
-        for obstacle in _beyond_a_patch(edits):
+        first = self._record()
+        for obstacle in _beyond_a_patch(first.edits):
             raise UnfitError(obstacle)
         if "numpy.distutils" in Project(self.project).setup:
             raise UnfitError(
                 "No patch can hold a repair of setup.py: port it from numpy.distutils."
             )
-        files = PatchFiles(self.project, self.machine.python, edits)
+        files = PatchFiles(self.project, self.machine.python, first)
         changed = files.changed(with_successors=True)
         try:
             wheel = self._build_patched(changed)
@@ -84,9 +91,11 @@ class _Patcher:
                 raise
             changed = files.changed(with_successors=False)
             wheel = self._build_patched(changed)
-        record = record_of(wheel)
-        for field, value in record.edits.as_json().items():
-            raise UnfitError(f"The patched copy still needs a repair, {field}: {list(value)}.")
+        repairs = [code for code in record_of(wheel).repairs if code != slow_build.CODE]
+        for code in filterfalse(_OF_THE_MACHINE.fullmatch, repairs):
+            raise UnfitError(
+                f"No patch holds its repair of {code}. `ninjafix run -v` shows that repair."
+            )
         builds_cuda = Project(self.project).builds_cuda
         proof = prove_package(self.environment, wheel, builds_cuda, AGAIN)
         report.ok = proof.ok
@@ -94,9 +103,8 @@ class _Patcher:
         report.verified = proof.verified
         report.unverified = proof.unverified
         report.notes = [f"Not in the patch: {note}" for note in files.notes]
-        of_machine = ", ".join(sorted(set(record.repairs) - _OF_SOURCES))
-        if of_machine:
-            note = f"Not in the patch, since they are about this machine: {of_machine}."
+        if repairs:
+            note = f"Not in the patch, since they are about this machine: {', '.join(repairs)}."
             report.notes.append(f"{note} Here, still install it under `ninjafix run`.")
         if report.ok:
             report.diff = b"".join(self._diff(path, new) for path, new in changed.items())

@@ -6,14 +6,16 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
+from ninjafix.failures import source_missing
 from ninjafix.machine.python import Python
-from ninjafix.model.policy import Policy
+from ninjafix.packages.build_record import BuildRecord
 from ninjafix.packages.source_tree import files_in
 from ninjafix.sources.name_uses import names_in_file
 from ninjafix.sources.old_names.table import CHANGES, SUCCESSORS
 from ninjafix.sources.patch import compat_module
 from ninjafix.sources.patch.cxx import Sources
 from ninjafix.sources.patch.flags import without_dead_flags
+from ninjafix.sources.patch.include_dirs import with_absolute_includes
 from ninjafix.sources.patch.names import NamePatch
 from ninjafix.system.process import run_program
 
@@ -33,16 +35,16 @@ print("\\nninjafix:" + json.dumps([name for name in known if find(name) is None]
 
 
 class PatchFiles:
-    def __init__(self, project: Path, python: Python, edits: Policy) -> None:
+    def __init__(self, project: Path, python: Python, record: BuildRecord) -> None:
         self.project = project
         self.notes: list[str] = []
         files = [path for path in files_in(project) if path.is_file() and not path.is_symlink()]
-        self._sources = Sources(project, files, edits.shims)
+        self._sources = Sources(project, files, record.edits.shims)
         self._python = self._with_new_names([f for f in files if f.suffix == ".py"], python)
         setup = project / "setup.py"
-        self._python[setup] = without_dead_flags(
-            self._python.get(setup) or setup.read_bytes(), edits
-        )
+        script = without_dead_flags(self._python.get(setup) or setup.read_bytes(), record.edits)
+        is_misplaced = source_missing.CODE in record.repairs
+        self._python[setup] = with_absolute_includes(script) if is_misplaced else script
 
     def changed(self, with_successors: bool) -> dict[Path, bytes]:
         files = {**self._python, **self._sources.patched(with_successors)}

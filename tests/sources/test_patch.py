@@ -10,6 +10,7 @@ from ninjafix.sources.old_names.table import CHANGES, CLASSES, MODULE, SUCCESSOR
 from ninjafix.sources.patch.compat_module import compat_module
 from ninjafix.sources.patch.cxx import Sources
 from ninjafix.sources.patch.flags import without_dead_flags
+from ninjafix.sources.patch.include_dirs import with_absolute_includes
 from ninjafix.sources.patch.names import NamePatch
 
 OLD = Policy(min_std=(("a.cu", 17),), drop_targets=("sm_35", "compute_35"))
@@ -40,6 +41,14 @@ def test_a_list_that_lacks_the_gpu_is_left_to_torch():
     source = f"f = [{LIVE}, '-gencode=arch=compute_90a,code=sm_90a']".encode()
     new = without_dead_flags(source, Policy(add_targets=("sm_120",)))
     assert new == b"f = ['-gencode=arch=compute_90a,code=sm_90a']"
+
+
+def test_relative_include_folders():
+    source = b"import torch\nA(include_dirs=['a'])\nB(include_dirs=more)\n"
+    assert with_absolute_includes(source) == (
+        b"import torch\nimport os\nA(include_dirs=[os.path.abspath('a')])\n"
+        b"B(include_dirs=list(map(os.path.abspath, more)))\n"
+    )
 
 
 def renamed(source):

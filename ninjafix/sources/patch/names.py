@@ -36,7 +36,8 @@ class NamePatch:
             elif node not in owners and not name.startswith(_APEX):
                 self.text.replace(*self.text.span(node), self._expression(name))
         if self._imports:
-            self._add_imports(min(n.lineno for n in nodes if isinstance(n, ast.Attribute)))
+            first_use = min(node.lineno for node in nodes if isinstance(node, ast.Attribute))
+            self.text.add_imports(list(self._imports), first_use)
 
     def _can_change(self, name: str) -> bool:
         successor = SUCCESSORS.get(name)
@@ -111,14 +112,6 @@ class NamePatch:
     def _imports_plainly(self, module: str) -> bool:
         imports = (each for each in self.text.tree.body if isinstance(each, ast.Import))
         return any(a.name == module and not a.asname for each in imports for a in each.names)
-
-    def _add_imports(self, first_use: int) -> None:
-        body = self.text.tree.body
-        before = [each for each in body if (each.end_lineno or 0) < first_use]
-        imports = [each for each in before if isinstance(each, (ast.Import, ast.ImportFrom))]
-        last = (imports or before or [None])[-1]
-        start = self.text.start_of_line((last.end_lineno or 0) + 1 if last else body[0].lineno)
-        self.text.replace(start, start, "".join(each + self.text.newline for each in self._imports))
 
 
 def _as(name: str, local: str) -> str:

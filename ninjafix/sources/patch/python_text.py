@@ -52,6 +52,14 @@ class PythonText:
         else:
             self.delete(start, end)
 
+    def add_imports(self, statements: list[str], first_use: int) -> None:
+        body = self.tree.body
+        before = [each for each in body if (each.end_lineno or 0) < first_use]
+        imports = [each for each in before if isinstance(each, (ast.Import, ast.ImportFrom))]
+        line = ((imports or before)[-1].end_lineno or 0) + 1 if before else body[0].lineno
+        start = self.start_of_line(line)
+        self.replace(start, start, "".join(each + self.newline for each in statements))
+
     def _goes_on(self, end: int) -> bool:
         return self.data[end:].lstrip(b" \t").startswith(b";")
 
