@@ -27,9 +27,13 @@ class Use(NamedTuple):
 
 
 def names_in_file(path: StrPath) -> list[str]:
-    source = read_or_empty(Path(path), MAX_BYTES)
-    tree = parse_python(source) if re.search(_LIBRARIES.encode(), source) else None
+    tree = _tree_of(path)
     return [name for _, name in names_in(tree)] if tree else []
+
+
+def _tree_of(path: StrPath) -> ast.Module | None:
+    source = read_or_empty(Path(path), MAX_BYTES)
+    return parse_python(source) if re.search(_LIBRARIES.encode(), source) else None
 
 
 def names_in(tree: ast.Module) -> Iterator[tuple[ast.expr | ast.stmt, str]]:
@@ -45,6 +49,16 @@ def names_in(tree: ast.Module) -> Iterator[tuple[ast.expr | ast.stmt, str]]:
             name = _full_name(each, bound)
             if is_removed(name) and not is_probe(tree, each.lineno, each.attr):
                 yield each, name
+
+
+def names_set_in(path: StrPath) -> set[str]:
+    """Return the removed names that a file puts back itself, perhaps with another meaning."""
+    tree = _tree_of(path) or ast.Module([], [])
+    stored = (
+        n for n in ast.walk(tree) if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store)
+    )
+    bound = bound_names(tree)
+    return {name for name in (_full_name(node, bound) for node in stored) if is_removed(name)}
 
 
 def bound_names(tree: ast.Module) -> dict[str, str]:
@@ -74,6 +88,8 @@ def _old_part(name: str) -> str:
 
 
 def _full_name(node: ast.expr, bound: dict[str, str]) -> str:
-    if isinstance(node, ast.Attribute):
-        return f"{_full_name(node.value, bound)}.{node.attr}"
-    return bound.get(node.id, "") if isinstance(node, ast.Name) else ""
+    ending = ""
+    while isinstance(node, ast.Attribute):
+        ending = f".{node.attr}{ending}"
+        node = node.value
+    return bound.get(getattr(node, "id", ""), "") + ending

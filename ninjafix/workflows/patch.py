@@ -82,7 +82,7 @@ class _Patcher:
             raise UnfitError(
                 "No patch can hold a repair of setup.py: port it from numpy.distutils."
             )
-        files = PatchFiles(self.project, self.machine.python, first)
+        files = PatchFiles(self.project, self.machine, first)
         changed = files.changed(with_successors=True)
         try:
             wheel = self._build_patched(changed)

@@ -7,10 +7,11 @@ from collections import defaultdict
 from pathlib import Path
 
 from ninjafix.failures import source_missing
+from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
 from ninjafix.packages.build_record import BuildRecord
 from ninjafix.packages.source_tree import files_in
-from ninjafix.sources.name_uses import names_in_file
+from ninjafix.sources.name_uses import names_in_file, names_set_in
 from ninjafix.sources.old_names.table import CHANGES, SUCCESSORS
 from ninjafix.sources.patch import compat_module
 from ninjafix.sources.patch.cxx import Sources
@@ -35,14 +36,17 @@ print("\\nninjafix:" + json.dumps([name for name in known if find(name) is None]
 
 
 class PatchFiles:
-    def __init__(self, project: Path, python: Python, record: BuildRecord) -> None:
+    def __init__(self, project: Path, machine: Machine, record: BuildRecord) -> None:
         self.project = project
         self.notes: list[str] = []
         files = [path for path in files_in(project) if path.is_file() and not path.is_symlink()]
         self._sources = Sources(project, files, record.edits.shims)
-        self._python = self._with_new_names([f for f in files if f.suffix == ".py"], python)
+        self._python = self._with_new_names([f for f in files if f.suffix == ".py"], machine.python)
         setup = project / "setup.py"
-        script = without_dead_flags(self._python.get(setup) or setup.read_bytes(), record.edits)
+        gpus = [gpu.capability for gpu in machine.gpus(machine.policy)]
+        script = without_dead_flags(
+            self._python.get(setup) or setup.read_bytes(), record.edits, gpus
+        )
         is_misplaced = source_missing.CODE in record.repairs
         self._python[setup] = with_absolute_includes(script) if is_misplaced else script
 
@@ -55,19 +59,18 @@ class PatchFiles:
     def _with_new_names(self, files: list[Path], python: Python) -> dict[Path, bytes]:
         used = {file: names_in_file(file) for file in files}
         absent = _absent(python, {name for names in used.values() for name in names})
+        absent.difference_update(*map(names_set_in, files))
         changed = {}
         stand_ins: dict[Path, set[str]] = defaultdict(set)
         for file in (file for file in files if absent.intersection(used[file])):
             compat = self._compat_for(file, files)
             name = f"{compat.parent.name}.{compat.stem}" if compat else ""
             patch = NamePatch(file.read_bytes(), absent, name)
-            changed[file] = patch.text.result()
+            changed[file] = patch.result
             if compat and patch.stand_ins:
                 stand_ins[compat] |= patch.stand_ins
             for line, old in patch.left:
-                change = CHANGES.get(
-                    old, "It needs a helper function, and no package here can hold it."
-                )
+                change = CHANGES.get(old, "Change it by hand, if that line runs.")
                 self.notes.append(
                     f"{file.relative_to(self.project)}, line {line}, uses {old}. {change}"
                 )
@@ -79,7 +82,7 @@ class PatchFiles:
         """It lies in the file's own package. A script takes that of the largest package."""
         if file == self.project / "setup.py":
             return None  # which runs before any package can be imported
-        tops = list(filter(None, map(self._top_package, files)))
+        tops = [top for top in map(self._top_package, files) if top and "test" not in top.name]
         top = self._top_package(file) or max(dict.fromkeys(tops), key=tops.count, default=None)
         if not top:
             return None

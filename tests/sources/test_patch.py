@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from ninjafix.model.policy import Policy
+from ninjafix.sources.name_uses import names_set_in
 from ninjafix.sources.old_names.table import CHANGES, CLASSES, MODULE, SUCCESSORS
 from ninjafix.sources.patch.compat_module import compat_module
 from ninjafix.sources.patch.cxx import Sources
@@ -13,7 +14,7 @@ from ninjafix.sources.patch.flags import without_dead_flags
 from ninjafix.sources.patch.include_dirs import with_absolute_includes
 from ninjafix.sources.patch.names import NamePatch
 
-OLD = Policy(min_std=(("a.cu", 17),), drop_targets=("sm_35", "compute_35"))
+OLD = Policy(min_std=(("a.cu", 17),), drop_targets=("sm_35", "compute_35"), add_targets=("sm_75",))
 DEAD = "'-gencode', 'arch=compute_35,code=sm_35'"
 LIVE = "'-gencode', 'arch=compute_80,code=sm_80'"
 
@@ -23,6 +24,8 @@ LIVE = "'-gencode', 'arch=compute_80,code=sm_80'"
     [
         ("f = ['-O3', '-std=c++14']", "f = ['-O3']"),
         ("f = ['-std=c++11', '-O3']", "f = ['-O3']"),
+        ("f = [ '-arch=sm_35'\n  , '-O2'\n]", "f = ['-O2']"),
+        (f"f.extend(({DEAD}, '-g'))", "f.extend(('-g',))"),
         ("f = ['--std=c++1y']", "f = []"),
         (f"f = ['-O3', {DEAD}, {LIVE}]", f"f = ['-O3', {LIVE}]"),
         (f"f = [\r\n  {DEAD},\r\n  {LIVE},\r\n]\r\n", f"f = [\r\n  {LIVE},\r\n]\r\n"),
@@ -34,12 +37,12 @@ LIVE = "'-gencode', 'arch=compute_80,code=sm_80'"
     ],
 )
 def test_dead_flags(before, after):
-    assert without_dead_flags(before.encode(), OLD).decode() == (after or before)
+    assert without_dead_flags(before.encode(), OLD, [80]).decode() == (after or before)
 
 
 def test_a_list_that_lacks_the_gpu_is_left_to_torch():
     source = f"f = [{LIVE}, '-gencode=arch=compute_90a,code=sm_90a']".encode()
-    new = without_dead_flags(source, Policy(add_targets=("sm_120",)))
+    new = without_dead_flags(source, Policy(add_targets=("sm_120",)), [120])
     assert new == b"f = ['-gencode=arch=compute_90a,code=sm_90a']"
 
 
@@ -75,7 +78,10 @@ def renamed(source):
             "import torch\nimport torch._six\nif torch._six.PY3: f()\n",
             "import torch\nif True: f()\n",
         ),
-        ("from torch._six import int_classes, inf\n", "int_classes = int\nfrom math import inf\n"),
+        (
+            "from torch._six import int_classes, inf\n",
+            "from builtins import int as int_classes\nfrom math import inf\n",
+        ),
         (
             "from torchvision.transforms.functional_tensor import a\n",
             "from torchvision.transforms._functional_tensor import a\n",
@@ -83,24 +89,61 @@ def renamed(source):
         ("from apex import amp\namp.init()\n", "from ops.compat import amp\namp.init()\n"),
         (
             "import os, imp\nimp.load_source()\n",
-            "import os\nimport ops.compat\nops.compat.load_source()\n",
+            "import os\nfrom ops.compat import load_source\nload_source()\n",
         ),
         ("import imp\nimp.find_module('a')\n", None),
         ("try:\n  from apex import amp\nexcept ImportError:\n  amp = None\n", None),
+        ("import numpy as np\ndef f(np): return np.float\n", None),
+        ("import numpy as np\ndef f(math): return np.math.factorial(math)\n", None),
+        ("import numpy as np\nf'{np.NINF}'\n", None),
+        ("import inspect\nf = inspect.getargspec if version < 3 else g\n", None),
+        ("from torch import _six\ngetattr(_six, 'PY3')\n", None),
+        ("from torch._six import with_metaclass\n", None),
+        ("from numpy import float\n", "from builtins import float\n"),
+        (
+            "import numpy as np\nnp.NaN, np.math.e\ndef f():\n  import numpy, math\n",
+            "import numpy as np\nimport math\nnp.nan, math.e\ndef f():\n  import numpy, math\n",
+        ),
+        (
+            "from torch import *\nimport numpy\nnumpy.int\n",
+            "from torch import *\nimport numpy\nimport builtins\nbuiltins.int\n",
+        ),
+        (
+            "@a\ndef f():\n  import numpy\n  numpy.math\n",
+            "import math\n@a\ndef f():\n  import numpy\n  math\n",
+        ),
+        (
+            "from collections import (\n  Set,  # why\n)\n",
+            "# why\nfrom collections.abc import Set\n",
+        ),
         ("np = 1\nnp.float\n", None),
         ("print 'np.float'\n", None),
     ],
 )
 def test_python_names(before, after):
-    assert renamed(before.encode()).text.result().decode() == (after or before)
+    assert renamed(before.encode()).result.decode() == (after or before)
 
 
 @pytest.mark.parametrize(("start", "encoding"), [("# coding: gbk\n", "gbk"), ("", "utf-8-sig")])
 def test_the_encoding_stays(start, encoding):
     text = start + "import numpy\nx = '中', {}"
-    assert renamed(text.format("numpy.int").encode(encoding)).text.result() == text.format(
-        "int"
-    ).encode(encoding)
+    assert renamed(text.format("numpy.int").encode(encoding)).result == text.format("int").encode(
+        encoding
+    )
+
+
+def test_odd_files():
+    assert (
+        renamed(b"# caf\xe9\nimport numpy\nnumpy.int\n").result == b"# caf\xe9\nimport numpy\nint\n"
+    )
+    assert renamed(b"import numpy\nnumpy.int()" + b"+1" * 900).result.endswith(
+        b"\nint()" + b"+1" * 900
+    )
+
+
+def test_a_name_that_the_project_sets_itself_is_known(tmp_path):
+    (tmp_path / "a.py").write_text("import numpy as np\nnp.int = np.int32\nnp.float")
+    assert names_set_in(tmp_path / "a.py") == {"numpy.int"}
 
 
 def test_a_name_with_no_equivalent_is_listed():
@@ -117,9 +160,7 @@ def test_each_name_is_patched_into_code_that_gives_its_value(tmp_path):
         for source in (f"import {owner}\nx = {name}\n", f"from {owner} import {last} as x\n"):
             patch = renamed(source.encode())
             stand_ins |= patch.stand_ins
-            check += (
-                f"space = {{}}; exec({patch.text.result()!r}, space); old = value_of({name!r})\n"
-            )
+            check += f"space = {{}}; exec({patch.result!r}, space); old = value_of({name!r})\n"
             check += "assert repr(getattr(space['x'], '__name__', space['x'])) == repr(getattr(old, '__name__', old))\n"
     (tmp_path / "ops/compat.py").write_text(compat_module(sorted(stand_ins)))
     (tmp_path / "check.py").write_text(check)

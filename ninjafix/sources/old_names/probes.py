@@ -41,8 +41,10 @@ def catches(tree: ast.AST, line: int, errors: "Any") -> bool:
 
 def _nodes_around(node: ast.AST, line: int) -> "list[ast.AST]":
     """Outer ones come first."""
-    inner = (child for child in ast.iter_child_nodes(node) if _covers(child, line))
-    return [node] + [each for child in inner for each in _nodes_around(child, line)]
+    found = [node]
+    for each in found:  # the list grows as we go
+        found += [child for child in ast.iter_child_nodes(each) if _covers(child, line)]
+    return found
 
 
 def _covers(node: "Any", line: int) -> bool:

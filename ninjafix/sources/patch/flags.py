@@ -7,20 +7,30 @@ import re
 from typing import Iterator, Sequence
 
 from ninjafix.model.policy import Policy
+from ninjafix.model.targets import Target
 from ninjafix.sources.patch.python_text import PythonText
 
 _STANDARD = re.compile(r"(--?std[= ](c|gnu)\+\+|/std:c\+\+)(\w\w)")
 _TARGET_OPTION = r"--?(gencode|generate-code|arch|gpu-architecture|code)"
+# One with a suffix, such as sm_90a, is not matched: its code is written for that GPU.
 _TARGET = re.compile(rf"({_TARGET_OPTION}[= ])?(arch=)?(sm|compute)_\d+(,code=[\w\",\[\]]+)?")
 _NAME = re.compile(r"(?:sm|compute)_\d+[af]?")
 
 
-def without_dead_flags(source: bytes, edits: Policy) -> bytes:
+def without_dead_flags(source: bytes, edits: Policy, gpus: Sequence[int]) -> bytes:
+    """`gpus` are compute capabilities."""
     text = PythonText(source)
+    words = [_text_of(node) for node in ast.walk(text.tree) if isinstance(node, ast.Constant)]
+    listed = {name for word in filter(_TARGET.fullmatch, words) for name in _NAME.findall(word)}
+    built = (word.rpartition("code=")[2] for word in filter(_TARGET.fullmatch, words))
+    live = {name for word in built for name in _NAME.findall(word)} - set(edits.drop_targets)
+    targets = list(filter(None, map(Target.from_code, live)))
+    # Adding the GPU that the list lacks would tie the patch to it, so all of the list goes.
+    if edits.add_targets and not all(any(t.runs_on(gpu) for t in targets) for gpu in gpus):
+        edits = edits._replace(drop_targets=tuple(listed))
     for node in ast.walk(text.tree):
-        if isinstance(node, ast.List):
-            dead = _dead(list(map(_text_of, node.elts)), edits)
-            _delete_items(text, node.elts, dead)
+        if isinstance(node, (ast.List, ast.Tuple)):
+            _delete_from(text, node, _dead(list(map(_text_of, node.elts)), edits))
         for block in _blocks(node):
             for index in _dead(list(map(_appended, block)), edits):
                 text.replace_statement(block[index], [])
@@ -54,7 +64,7 @@ def _dead(words: Sequence[str], edits: Policy) -> set[int]:
             dead.add(index)
         has_option = index and re.fullmatch(_TARGET_OPTION, words[index - 1])
         is_flag = _TARGET.fullmatch(word) and (has_option or word.startswith("-"))
-        if is_flag and _is_dead_target(word, edits):
+        if is_flag and not set(_NAME.findall(word)).isdisjoint(edits.drop_targets):
             dead.update([index - 1, index] if has_option else [index])
     return dead
 
@@ -65,12 +75,18 @@ def _year(standard: str) -> int:
     )
 
 
-def _is_dead_target(word: str, edits: Policy) -> bool:
-    """If the list lacks a GPU, all of it goes: adding that one would tie the patch to it."""
-    names = _NAME.findall(word)
-    if any(name.endswith(("a", "f")) for name in names):
-        return False  # the code is written for that GPU
-    return bool(edits.add_targets) or any(name in edits.drop_targets for name in names)
+def _delete_from(text: PythonText, node: ast.List | ast.Tuple, dead: set[int]) -> None:
+    """A tuple, and a list whose commas start its lines, are written anew."""
+    has_usual_commas = all(
+        text.data[text.span(each)[1] :].startswith(b",") for each in node.elts[:-1]
+    )
+    if isinstance(node, ast.List) and has_usual_commas:
+        _delete_items(text, node.elts, dead)
+    elif dead:
+        kept = [text.segment(each) for index, each in enumerate(node.elts) if index not in dead]
+        items = ", ".join(kept)
+        as_tuple = f"({items},)" if len(kept) == 1 else f"({items})"
+        text.replace(*text.span(node), f"[{items}]" if isinstance(node, ast.List) else as_tuple)
 
 
 def _delete_items(text: PythonText, items: Sequence[ast.expr], dead: set[int]) -> None:

@@ -19,7 +19,7 @@ def with_absolute_includes(source: bytes) -> bytes:
         else:
             _wrap(text, value, "list(map(os.path.abspath, ", "))")
     if values and "os" not in bound_names(text.tree):
-        text.add_imports(["import os"], min(value.lineno for value in values))
+        text.add_import("import os", min(value.lineno for value in values))
     return text.result()
 
 

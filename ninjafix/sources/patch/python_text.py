@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 import io
+import re
 import tokenize
 from itertools import accumulate
 
 from ninjafix.system.python_source import parse_python
+from ninjafix.system.text import decode, encode
 
 
 class PythonText:
@@ -17,8 +19,8 @@ class PythonText:
         tree = parse_python(source)
         self.tree = tree or ast.Module([], [])
         self._source = source
-        self._encoding = tokenize.detect_encoding(io.BytesIO(source).readline)[0] if tree else ""
-        self.data = source.decode(self._encoding).encode() if tree else b""
+        self._encoding = _encoding_of(source) if tree else "latin-1"
+        self.data = encode(source.decode(self._encoding, "surrogateescape"))
         self.newline = "\r\n" if b"\r\n" in source else "\n"
         self._starts = [0, *accumulate(map(len, self.data.splitlines(keepends=True)))]
         self._edits: list[tuple[int, int, str]] = []
@@ -45,20 +47,29 @@ class PythonText:
 
     def replace_statement(self, node: ast.stmt, statements: list[str]) -> None:
         start, end = self.span(node)
-        before = self.data[self.start_of_line(node.lineno) : start].decode()
+        before = decode(self.data[self.start_of_line(node.lineno) : start])
+        if statements and not before.strip() and isinstance(node, ast.ImportFrom):
+            statements = [*re.findall(r"#[^\r\n]*", self.segment(node)), *statements]
         separator = "; " if before.strip() else self.newline + before
         if statements or self._is_first_in_block(node) or before.strip() or self._goes_on(end):
             self.replace(start, end, separator.join(statements) or "pass")
         else:
             self.delete(start, end)
 
-    def add_imports(self, statements: list[str], first_use: int) -> None:
+    def add_import(self, statement: str, first_use: int) -> None:
         body = self.tree.body
         before = [each for each in body if (each.end_lineno or 0) < first_use]
         imports = [each for each in before if isinstance(each, (ast.Import, ast.ImportFrom))]
-        line = ((imports or before)[-1].end_lineno or 0) + 1 if before else body[0].lineno
-        start = self.start_of_line(line)
-        self.replace(start, start, "".join(each + self.newline for each in statements))
+        if statement in map(self.segment, imports):
+            return
+        first = min(each.lineno for each in (body[0], *getattr(body[0], "decorator_list", ())))
+        start = self.start_of_line(
+            ((imports or before)[-1].end_lineno or 0) + 1 if before else first
+        )
+        self.replace(start, start, statement + self.newline)
+
+    def segment(self, node: ast.expr | ast.stmt) -> str:
+        return decode(self.data[slice(*self.span(node))])
 
     def _goes_on(self, end: int) -> bool:
         return self.data[end:].lstrip(b" \t").startswith(b";")
@@ -77,6 +88,15 @@ class PythonText:
         parts = []
         done = 0
         for start, end, new in sorted(self._edits):
-            parts += [self.data[done:start], new.encode()]
+            parts += [self.data[done:start], encode(new)]
             done = max(done, end)
-        return b"".join([*parts, self.data[done:]]).decode().encode(self._encoding)
+        return decode(b"".join([*parts, self.data[done:]])).encode(
+            self._encoding, "surrogateescape"
+        )
+
+
+def _encoding_of(source: bytes) -> str:
+    try:
+        return tokenize.detect_encoding(io.BytesIO(source).readline)[0]
+    except SyntaxError:  # Python lets a comment have any bytes
+        return "utf-8"
