@@ -3,12 +3,14 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
 
+from ninjafix.system import result_cache
 from tests.support import extensions, fakes, tools
 from tests.support.extensions import BAD_TARGET, outputs_under, python
 from tests.support.project import KERNEL, PLAIN, Project, snapshot
@@ -129,6 +131,7 @@ def test_a_second_clean_build_hits_ccache(ninjafix, bad_target, monkeypatch):
     for _ in range(2):
         ninjafix("run", "--gpu", "8.6", "--launcher", "ccache", "ninja", "-C", bad_target)
         ninjafix("revert", bad_target)
+        shutil.rmtree(result_cache.folder(), ignore_errors=True)  # or ours would answer first
     statistics = dict(map(str.split, subprocess.getoutput("ccache --print-stats").splitlines()))
     assert (statistics["cache_miss"], statistics["direct_cache_hit"]) == ("1", "1")
 

@@ -26,6 +26,7 @@ SAMPLES = {
     "numpy.asscalar": "old(numpy.array([2]))",
     "numpy.in1d": f"old({ARRAY}, [0, 1], invert=True)",
     "numpy.trapz": "old([1, 2, 4], dx=2)",
+    "numpy.longfloat": "numpy.dtype(old).char",
     "numpy.mat": f"old({ARRAY}) * old('1; 2')",
     "numpy.lib.pad": "old([1], 1, 'constant')",
     "numpy.typeDict": "old['float32'], old['int8']",

@@ -75,7 +75,7 @@ def test_origin_in_an_rpath_is_the_binarys_folder(ninjafix, cuda_project, tmp_pa
 def test_a_compile_is_stopped_only_if_the_repair_repeats_it(ninjafix, tmp_path, error, is_doomed):
     """The slow file takes two seconds. A new standard changes its command, and an include does not."""
     log = tmp_path / "finished"
-    script = f'case "$*" in *slow.cpp*) sleep 2; echo "$*" >> {log};; esac; exec c++ "$@"'
+    script = f'case "$*" in *" -c "*slow.cpp*) sleep 2; echo "$*" >> {log};; esac; exec c++ "$@"'
     sources = {"a.cpp": f"#if 1\n{error}\n#endif", "slow.cpp": "int slow;"}
     project = Project(
         tmp_path, sources, cxx=fakes.script(tmp_path / "g++", script), cflags="-std=c++14"
