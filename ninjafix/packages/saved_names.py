@@ -18,6 +18,7 @@ from ninjafix.packages.saved_settings import writable_site
 from ninjafix.sources.name_uses import FOLDER, PACKAGE
 from ninjafix.system.digest import digest
 from ninjafix.system.files import make_dirs, read_or_empty, read_text, try_to_remove, write_file
+from ninjafix.system.process import run_program
 
 _PREFIX = "ninjafix-names-"
 _HEADER = "# ninjafix gives this project removed Python names. To stop: ninjafix revert\n# "
@@ -60,6 +61,8 @@ def save_names(python: Python, project: str) -> SavedNames:
             copy.replace(copy.with_suffix(f".{digest(copy.read_bytes())[:8]}.kept"))
         if read_or_empty(copy) != _signed(code):
             write_file(copy, _signed(code))
+    # Where Python may not write its bytecode, each start would compile them again.
+    run_program([python.executable, "-m", "compileall", "-q", str(saved.site / PACKAGE)])
     write_file(saved.file, saved.text.encode())
     return saved
 
