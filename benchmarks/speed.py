@@ -154,5 +154,16 @@ def saved_settings(root: Path) -> Iterator[str]:
     yield row("Python's start after `env --save`", "before it", limit, ours, theirs, 101)
 
 
+def restored_names(root: Path) -> Iterator[str]:
+    """The limit is 5 ms more."""
+    for name in ("restored", "plain"):
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", name], check=True)
+    (root / "old.py").write_text("from fractions import gcd")
+    once(Job([*NINJAFIX, "run", "--", "restored/bin/python", "old.py"]))
+    ours, theirs = (Job([f"{name}/bin/python", "-c", "pass"]) for name in ("restored", "plain"))
+    limit = round(1 + 0.005 / once(theirs).seconds, 1)
+    yield row("Python's start with restored names", "before it", limit, ours, theirs, 101)
+
+
 if __name__ == "__main__":
-    main(start_up, check, rewrite, fix, wrapper, make, saved_settings)
+    main(start_up, check, rewrite, fix, wrapper, make, saved_settings, restored_names)

@@ -113,3 +113,11 @@ def test_a_later_policy_acts_on_what_the_earlier_one_wrote():
     )
     both = earlier.then(later)
     assert (dict(both.map_path)["/old"], both.lib_dirs) == ("/new", ("/first", "/new/lib"))
+
+
+def test_a_file_past_the_limit(ninjafix, tmp_path):
+    (tmp_path / "p.toml").write_text("#" * (2 << 20))
+    assert (
+        "p.toml: it is over 1 MiB"
+        in ninjafix("check", "--policy", tmp_path / "p.toml", status=2).err
+    )

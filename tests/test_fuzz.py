@@ -11,7 +11,7 @@ from tests.support import fuzzing, tools
 ROUNDS = int(os.environ.get("NINJAFIX_FUZZ", "500"))
 MANIFESTS = sorted((tools.REPOSITORY / "tests/data/manifests").glob("*/build.ninja"))
 LOGS = tools.REPOSITORY / "tests/logs"
-PARSERS = "manifest command ninja_log binary windows_binary package log"
+PARSERS = "manifest command ninja_log binary windows_binary package log build_record index_page recipe python_file"
 
 
 @pytest.fixture
@@ -22,8 +22,8 @@ def seeds(request, cuda_project):
         return [
             line for path in MANIFESTS for line in tools.ninja_commands(path.parent).splitlines()
         ]
-    if request.param is fuzzing.package:
-        return fuzzing.PACKAGES
+    if request.param.__name__ in fuzzing.SEEDS:
+        return fuzzing.SEEDS[request.param.__name__]
     if request.param is fuzzing.log:
         return [path.read_bytes()[-4000:] for path in sorted(LOGS.glob("*/*.log"))]
     if request.param is fuzzing.windows_binary:

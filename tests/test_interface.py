@@ -72,3 +72,9 @@ def test_the_api(broken):
         assert isinstance(value, cls)
         expected = RELEASED[cls.__name__]
         assert {name: type(getattr(value, name)).__name__ for name in expected} == expected
+
+
+def test_help_has_the_everyday_options_first(ninjafix):
+    everyday, more, policy = re.split(r"\n\nMore options|\n\nPolicy", ninjafix("fix", "--help").out)
+    assert "--gpu" in everyday and "--ninja" in more and "--arch" in policy
+    assert "--gpu" not in policy

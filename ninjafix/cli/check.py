@@ -6,6 +6,7 @@ import sys
 import click
 
 from ninjafix.cli import options, reports
+from ninjafix.cli.help import GroupedCommand
 from ninjafix.cli.output import echo
 from ninjafix.machine.machine import Invocation
 from ninjafix.model.advice import shell_line
@@ -14,7 +15,7 @@ from ninjafix.repair.request import Report, Request
 from ninjafix.workflows.check import check_all
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @options.paths
 @options.packages
 @options.policy

@@ -3,13 +3,14 @@ from __future__ import annotations
 import click
 
 from ninjafix.cli import options, reports
+from ninjafix.cli.help import GroupedCommand
 from ninjafix.cli.output import echo, emit
 from ninjafix.machine.machine import Machine
 from ninjafix.model.policy import Policy
 from ninjafix.workflows.doctor import doctor as run_doctor
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @options.policy
 @options.reporting
 def doctor(policy: Policy, python: str | None, as_json: bool) -> None:

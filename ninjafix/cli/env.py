@@ -6,6 +6,7 @@ import sys
 import click
 
 from ninjafix.cli import options
+from ninjafix.cli.help import GroupedCommand
 from ninjafix.cli.output import notify
 from ninjafix.cli.progress import invocation_of
 from ninjafix.intercept.install_kind import PACKAGE
@@ -21,7 +22,7 @@ from ninjafix.system.text import encode
 from ninjafix.toolchain.provide import WHOLE_TOOLCHAIN
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @options.intercepting
 @click.option("--save", is_flag=True, help="Keep the settings in the Python environment.")
 @click.option("--forget", is_flag=True, help="Remove the saved settings.")

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ninjafix.cli import options, reports
+from ninjafix.cli.help import GroupedCommand
 from ninjafix.cli.output import echo
 from ninjafix.cli.progress import invocation_of
 from ninjafix.cli.rebuild import conclude
@@ -21,7 +22,7 @@ _ELSEWHERE = (
 )
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @options.paths
 @options.packages
 @options.download

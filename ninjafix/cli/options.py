@@ -65,6 +65,7 @@ _POLICY = {
     "gpu": (["--gpu"], "LIST", True, "The GPUs that it must run on: 8.6, A100, 'RTX 3090'."),
     "no_compat": (["--no-compat"], None, False, "Add no compatibility headers or Python names."),
 }
+POLICY_NAMES = (*_POLICY, "policy_file")
 
 
 def policy(command: Command) -> Command:

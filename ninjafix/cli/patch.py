@@ -3,13 +3,14 @@ from __future__ import annotations
 import click
 
 from ninjafix.cli import options, reports
+from ninjafix.cli.help import GroupedCommand
 from ninjafix.cli.output import echo, write_patch
 from ninjafix.model.policy import Policy
 from ninjafix.repair.request import Request
 from ninjafix.workflows.patch import patch as patch_project
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("folder", metavar="[DIR]", default=".", type=click.Path())
 @options.python
 @options.policy

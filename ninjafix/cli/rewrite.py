@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from ninjafix.cli import options, reports
+from ninjafix.cli.help import GroupedCommand
 from ninjafix.cli.output import echo, emit, write_patch
 from ninjafix.machine.machine import Machine
 from ninjafix.model.policy import Policy
@@ -15,7 +16,7 @@ from ninjafix.workflows import selection
 from ninjafix.workflows.rewrite import rewrite as rewrite_build
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("paths", nargs=-1, required=True, type=click.Path())
 @options.policy
 @options.dry_run

@@ -8,6 +8,7 @@ import tempfile
 import click
 
 from ninjafix.cli import options, reports
+from ninjafix.cli.help import GroupedCommand
 from ninjafix.cli.output import notify
 from ninjafix.cli.progress import RunDisplay, invocation_of
 from ninjafix.cli.summary import summarise
@@ -28,7 +29,7 @@ from ninjafix.toolchain.provide import WHOLE_TOOLCHAIN
 from ninjafix.workflows.run import UserCommand
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+@click.command(cls=GroupedCommand, context_settings={"allow_interspersed_args": False})
 @options.intercepting
 @options.wheels
 @click.option("--prebuild", is_flag=True, help="Tell COMMAND that it has the GPUs of --gpu.")

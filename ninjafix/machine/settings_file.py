@@ -11,12 +11,16 @@ from ninjafix.model.errors import PolicyError, describe
 from ninjafix.system.text import parse_toml
 
 T = TypeVar("T")
+MAX_BYTES = 1 << 20
 
 
 def read_settings(path: Path, parse: Callable[[dict[str, Any]], T]) -> T:
     """Give the file's table to `parse`. Each error, of `parse` too, names the file."""
     try:
-        data = path.read_bytes()
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise PolicyError("it is over 1 MiB")
         wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = re.sub(r"\r\n?", "\n", data.decode("utf-16" if wide else "utf-8-sig"))
         return parse(parse_toml(text))

@@ -123,7 +123,9 @@ def test_the_same_as_in_the_old_release(release, env, tmp_path, monkeypatch):
     python = tools.tool(f"python-{version}") / "bin/python"
     subprocess.run([python, "-m", "venv", tmp_path / "old"], check=True)
     old = tmp_path / "old/bin/python"
-    subprocess.run([old, "-m", "pip", "install", "-q", "pip>=21"], check=True)  # for its resolver
+    subprocess.run(
+        [old, "-m", "pip", "install", "-q", "pip==23.2.1"], check=True
+    )  # for its resolver
     subprocess.run(
         [old, "-m", "pip", "install", "-q", "--no-compile", "numpy<1.20", *release.split()],
         check=True,

@@ -25,12 +25,21 @@ from ninjafix.machine.python import Python
 from ninjafix.manifest.ninja_log import NinjaLog, read_dependencies
 from ninjafix.manifest.parser import parse
 from ninjafix.manifest.splice import splice
-from ninjafix.model.errors import ManifestError
+from ninjafix.model.errors import DownloadError, ManifestError, PolicyError
 from ninjafix.model.policy import Policy
-from ninjafix.packages import origin
+from ninjafix.packages import origin, recipes
+from ninjafix.packages.build_record import FILE, BuildRecord, record_of
 from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.listing import links_in
+from ninjafix.packages.variants import variant_of
 from ninjafix.repair.examine_package import Environment
+from ninjafix.sources.old_names.table import SUCCESSORS
+from ninjafix.sources.patch.flags import without_dead_flags
+from ninjafix.sources.patch.include_dirs import with_absolute_includes
+from ninjafix.sources.patch.names import NamePatch
 from ninjafix.system.cache import clear_caches
+from ninjafix.system.files import user_dir
+from ninjafix.system.python_source import parse_python
 from ninjafix.system.text import decode
 from ninjafix.workflows.check_packages import check_package
 from ninjafix.workflows.explain import explain_log
@@ -66,6 +75,38 @@ ORIGINS = [
     b'{"url": "https://h.example/o.tar.gz", "archive_info": {"hash": "sha256=a"}}',
 ]
 PACKAGES = [b"\f".join([*METADATA.values(), each]) for each in (b"", *ORIGINS)]
+RECORD = BuildRecord(
+    "2.14.1+cu130",
+    "13.0",
+    ["sm_80"],
+    "ab",
+    {"A": "1"},
+    ["B"],
+    ["removed-api"],
+    POLICY,
+    Policy(shims=(("a.cu", "AT_CHECK"),), min_std=(("a.cu", 17),)),
+)
+WHEEL = b"ops-1.0%2Bcu130torch2.14-cp311-cp311-linux_x86_64.whl"
+SEEDS = {
+    "package": PACKAGES,
+    "build_record": [RECORD.as_text().encode()],
+    "index_page": [
+        b'<base href="/a/"><!-- c --><a href="../%s#sha256=ab" data-yanked>a</a><a href=//h/%s>'
+        % (WHEEL, WHEEL),
+        b'{"files": [{"url": "%s", "hashes": {"sha256": "ab"}, "yanked": false}]}' % WHEEL,
+        b'[{"assets": [{"browser_download_url": "https://h/%s", "digest": "sha256:ab"}]}]' % WHEEL,
+    ],
+    "recipe": [
+        b'[ops]\nmodules = ["ops(_cuda)?"]\nvariables = { A = "1" }\ngb_per_job = 2\n'
+        b'wheels = ["https://h/torch-{X.Y}.html"]\norigin = "git+https://h/ops"\n'
+    ],
+    "python_file": [
+        b"import numpy as np, imp\r\nfrom collections import (Set,  # a\r\n  deque)\r\n"
+        b"try: from apex import amp\r\nexcept ImportError: raise\r\n@a\r\ndef f(x=np.NINF): return f'{np.int}', imp.reload\r\n",
+        b"f = ['-std=c++14', '-gencode', 'arch=compute_35,code=sm_35',\n '-g']\nif a: f.append('-arch=sm_35')\n"
+        b"E(include_dirs=['a'], x=('-arch=sm_35', 1))\n",
+    ],
+}
 
 
 @contextlib.contextmanager
@@ -152,3 +193,35 @@ def package(data, folder):
 def log(data, folder):
     for finding in explain_log(io.BytesIO(data)).findings:
         assert finding.message and finding.fix
+
+
+def build_record(data, folder):
+    info = folder / "ops-1.0.dist-info"
+    info.mkdir(exist_ok=True)
+    (info / FILE).write_bytes(data)
+    record = record_of(Distribution(info))
+    variant_of(record.label), record.holds_in({}), record.as_text(), sorted(record.repairs)
+
+
+def index_page(data, folder):
+    with contextlib.suppress(DownloadError):
+        for link in links_in(decode(data), "https://h.example/simple/ops/"):
+            assert "/" not in link.name
+            variant_of(link.name.partition("+")[2])
+
+
+def recipe(data, folder):
+    file = user_dir("config") / "recipes.toml"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(data)
+    clear_caches()
+    with contextlib.suppress(PolicyError):
+        recipes.recipe_for("ops_cuda"), recipes.recipe_named("ops").requirement
+
+
+def python_file(data, folder):
+    """A patch never breaks a file that Python could read."""
+    edits = Policy(min_std=(("a.cu", 17),), drop_targets=("sm_35",))
+    new = NamePatch(data, SUCCESSORS, "ops.compat").result
+    new = with_absolute_includes(without_dead_flags(new, edits, [80]))
+    assert parse_python(new) if parse_python(data) else new == data
