@@ -73,4 +73,4 @@ def test_a_standard_too_low_for_torch(fixed, tmp_path):
     project.generate(
         ldflags=f"-L{tools.torch_dir()}/lib -lc10 -ltorch_cpu -Wl,-rpath,{tools.torch_dir()}/lib"
     )
-    assert fixed(project) == ["std-too-low"]
+    assert fixed(project) == ["std-too-low", "slow-build"]
