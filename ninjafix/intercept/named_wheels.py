@@ -158,11 +158,5 @@ def _is_absent(recipe: Recipe) -> bool:
 
 def _allows_public(requirement: Requirement, version: str) -> bool:
     """The label of a pin is compared once the wheel is at hand."""
-    from packaging.specifiers import SpecifierSet
-
-    public = SpecifierSet(re.sub(r"\+[\w.]+", "", str(requirement.specifier)))
-    return (
-        public.contains(version, prereleases=True)
-        if "+" in str(requirement)
-        else allows(requirement, version)
-    )
+    public = re.sub(r"\+[\w.]+", "", str(requirement.specifier))
+    return allows(type(requirement)(requirement.name + public), version)

@@ -57,14 +57,21 @@ def save_names(python: Python, project: str) -> SavedNames:
     for file in FOLDER.glob("*.py"):
         copy = saved.site / PACKAGE / file.name
         code = file.read_bytes()
-        if copy.exists() and not _is_unchanged(copy):
-            copy.replace(copy.with_suffix(f".{digest(copy.read_bytes())[:8]}.kept"))
+        if not _is_unchanged(copy):
+            _set_aside(copy)
         if read_or_empty(copy) != _signed(code):
             write_file(copy, _signed(code))
     # Where Python may not write its bytecode, each start would compile them again.
     run_program([python.executable, "-m", "compileall", "-q", str(saved.site / PACKAGE)])
+    if read_text(saved.file) != saved.text:
+        _set_aside(saved.file)
     write_file(saved.file, saved.text.encode())
     return saved
+
+
+def _set_aside(edited: Path) -> None:
+    if edited.exists():
+        edited.replace(edited.with_suffix(f".{digest(edited.read_bytes())[:8]}.kept"))
 
 
 def _signed(code: bytes) -> bytes:

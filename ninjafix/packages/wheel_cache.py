@@ -22,7 +22,7 @@ from ninjafix.packages.source_tree import repository_of, source_hash, tree_hashe
 from ninjafix.packages.wheel import unpacked
 from ninjafix.system import result_cache
 from ninjafix.system.digest import digest
-from ninjafix.system.files import read_or_empty, read_text
+from ninjafix.system.files import read_or_empty, read_text, stamp
 from ninjafix.system.process import run_program
 from ninjafix.system.text import encode
 from ninjafix.version import __version__
@@ -39,6 +39,9 @@ _ONLY_TOOLS = {"pip", "setuptools", "wheel", "packaging", "ninja", "torch", "psu
 _LOADED_WITH_TORCH = re.compile(r"lib(c10|torch|cudart|stdc\+\+|gcc_s|gomp|python)|lib[cm]\.so")
 _SOURCE_NAME = rb"[^\0\s\"]*\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inl|inc)\b"
 _SCRIPT = re.compile(r"(CMakeLists\.txt|\.cmake|Makefile|\.sh|pyproject\.toml)$")
+_STARTS_A_TOOL = re.compile(r"""['"](cmake|make|meson|bash|sh)['" ]|\.sh['" ]|\bskbuild\b""")
+# One of these changes when the system gets other headers or libraries.
+_OF_THE_SYSTEM = ("/etc/ld.so.cache", "/var/lib/dpkg/status", "/usr/include")
 _ANYWHERE = "anywhere"
 
 
@@ -74,6 +77,9 @@ class WheelCache:
         # A secret is not recorded, so no later build could be compared with this one.
         if not (key.name and record.torch and record.holds_in(os.environ)):
             return
+        # What another build tool reads is not seen. Its objects are kept all the same.
+        if self.project.has_other_build_system or _STARTS_A_TOOL.search(self.project.setup):
+            return
         if self._was_edited(key) or any(map(os.path.isabs, self._words(record.variables))):
             return
         with contextlib.suppress(PackageError), unpacked(wheel) as package:
@@ -101,6 +107,8 @@ class WheelCache:
         # A build may use all that this processor has.
         flags = re.search(r"(?m)^(flags|Features)\s*:.*", read_text("/proc/cpuinfo", 1 << 14))
         yield platform.system(), platform.machine(), platform.libc_ver(), flags and flags[0]
+        local = sorted(map(str, Path("/usr/local/include").rglob("*")))
+        yield [stamp(path) for path in (*_OF_THE_SYSTEM, *local)]
         yield self._chosen_variables(files)
         yield sorted(str(each) for each in installed(python.paths) if self._is_used(each))
         if os.path.exists(repository_of(folder) / ".git"):  # the version may come from there

@@ -87,16 +87,13 @@ def restore_names(environment: Environment, report: PackageReport) -> Iterator[P
     """Import a package that is otherwise healthy, and keep the names that this needs."""
     context = environment.context(environment.require(report.name))
     proof = verify_package(context, [], {})
-    failure = import_failure(context, proof) if proof.load_error else None
-    if failure and failure.code == removed_name.CODE:
-        yield replace(report, ok=False, findings=[*report.findings, failure])
-        return
     kept = list(keep_names(context.machine, proof.old_names))
     for each in kept:
         each.verified = proof.verified
         each.unverified = proof.unverified
-    if kept and failure:
-        kept[-1] = replace(kept[-1], ok=False, findings=[*kept[-1].findings, failure])
+    if proof.load_error:
+        failure = import_failure(context, proof)
+        report = replace(report, ok=False, findings=[*report.findings, failure])
     if report.action or report.findings or not kept:
         yield report
     yield from kept

@@ -172,6 +172,18 @@ def test_an_edit_of_our_copy_is_kept(ninjafix, light, checkout):
     assert kept.read_text().endswith("# mine")
 
 
+def test_an_edited_pth_file_is_kept(ninjafix, light, checkout):
+    ninjafix("run", "--", light.python, "main.py", cwd=checkout)
+    next(light.site.glob("ninjafix-names-*.pth")).write_text("# mine")
+    ninjafix("run", "--", light.python, "main.py", cwd=checkout)
+    assert [file.read_text() for file in light.site.glob("*.kept")] == ["# mine"]
+
+
+def test_fix_reports_an_import_that_fails_for_another_cause(ninjafix, light, binaries):
+    light.unpack("ops", {"_C.so": binaries["good"], "__init__.py": "raise KeyError('broken')"})
+    assert "KeyError" in ninjafix("fix", "--package", "ops", status=1).out
+
+
 FORMS = """
 try:
     from apex import amp

@@ -152,7 +152,7 @@ SETUP_FAILS = """  error: subprocess-exited-with-error
       [end of output]
 """
 IN_SETUP = """      Traceback (most recent call last):
-        File "/work/ops/setup.py", line 1, in <module>
+        File "/src/ops/setup.py", line 1, in <module>
           import torch, apex
       {}"""
 

@@ -237,6 +237,7 @@ def test_no_cache_dir_neither_reads_nor_writes(source, install, ran):
         "open('ops/version.py', 'w').write(f'PREFIX = {__import__(\"sys\").prefix!r}')",
         "os.environ.get('MY_TOKEN')",
         "os.environ.get('HEADERS')",
+        "__import__('subprocess').check_call(['make', '--version'])",
     ],
 )
 def test_what_may_differ_is_never_a_hit(second, source, install, monkeypatch, line):

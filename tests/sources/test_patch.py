@@ -212,3 +212,11 @@ def test_successors_and_one_header_for_the_rest(tmp_path):
         and b"ninjafix" not in header.lower()
     )
     assert b"THCState" in sources.patched(with_successors=False)[tmp_path / "cuda/torch_compat.h"]
+
+
+def test_a_header_of_the_projects_own_is_not_replaced(tmp_path):
+    files = [tmp_path / "a.cpp", tmp_path / "torch_compat.h"]
+    for file in files:
+        file.write_text("// mine\n")
+    new = Sources(tmp_path, files, [("a.cpp", "THError")]).patched(with_successors=True)
+    assert sorted(path.name for path in new) == ["_torch_compat.h", "a.cpp"]

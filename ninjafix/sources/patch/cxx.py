@@ -49,6 +49,8 @@ class Sources:
         needing = [source for source in left if left[source]]
         if needing:
             header = Path(os.path.commonpath([source.parent for source in needing]), HEADER)
+            while header.exists():
+                header = header.with_name(f"_{header.name}")
             for source in needing:
                 path = Path(os.path.relpath(header, source.parent)).as_posix()
                 self._include(source, [f'"{path}"'], first=True)
