@@ -12,7 +12,7 @@ from typing import Iterable
 from ninjafix.builds.find import ninja_directory
 from ninjafix.builds.graph import FLASHINFER, SETUPTOOLS, TORCH_JIT, BuildGraph
 from ninjafix.builds.inputs import all_inputs, stale_outputs
-from ninjafix.builds.lock import Lock
+from ninjafix.builds.lock import HELD, Lock
 from ninjafix.builds.records import Repair
 from ninjafix.builds.seal import is_intact
 from ninjafix.builds.store import Store
@@ -24,6 +24,7 @@ from ninjafix.manifest.parser import parse
 from ninjafix.model.errors import ManifestError
 from ninjafix.system.digest import digest
 from ninjafix.system.files import read_or_empty
+from ninjafix.system.lock_owners import ninja_runs_in
 
 _OWN_LOCK = ".ninjafix-lock"
 _LATER_VERSION = re.compile(r"_v\d+$")
@@ -156,6 +157,11 @@ class Build:
         """Extra locks, for generators whose lock is elsewhere or exists only in some versions."""
         names = {FLASHINFER: "lock", SETUPTOOLS: _OWN_LOCK}
         return [self._lock_named(names[self._generator])] if self._generator in names else []
+
+    @property
+    def is_running(self) -> bool:
+        is_locked = any(lock.status().verdict == HELD for lock in (self.lock, *self.own_locks))
+        return is_locked or ninja_runs_in(self.directory)
 
     def _lock_named(self, name: str) -> Lock:
         name = _OWN_LOCK if os.path.isdir(self.directory / name) else name

@@ -33,7 +33,8 @@ def check(
     """
     flags = [*(["--python", python] if python else []), *policy.as_arguments()]
     as_fix = Invocation(("fix", *flags, *paths))
-    checked = check_all(paths, python, Request(policy, packages=packages, invocation=as_fix))
+    request = Request(policy, packages=packages, invocation=as_fix)
+    checked = check_all(paths, python, reports.with_terminal(request))
     done = reports.present(checked, as_json, only_changes=True)
     if not as_json:
         _conclude(done, paths, flags)

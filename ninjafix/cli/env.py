@@ -59,7 +59,7 @@ def env(
         return
     if save:
         restore_shell_variables(find_python(python))
-    kind = RunOptions(PACKAGE if install else None, download, is_saved=save)
+    kind = RunOptions(PACKAGE if install else None, download, is_saved=save, verbose=True)
     fetch = WHOLE_TOOLCHAIN if download or install or save else ()
     session = Session(
         policy, python, kind, invocation=invocation_of(download, python, "env"), fetch=fetch

@@ -15,6 +15,7 @@ from ninjafix.model.advice import render
 from ninjafix.model.errors import NinjafixError
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import InstallPackage, Retry
+from ninjafix.system.demangle import demangled
 from ninjafix.workflows.explain import Explanation, explain_log
 
 
@@ -61,7 +62,7 @@ def _read(log: str | None) -> Explanation:
 def _show(finding: Finding) -> None:
     advice, command = render(finding.remedy, finding.host)
     echo(finding.code, colour="red", bold=True)
-    echo(_paragraph(finding.message))
+    echo(_paragraph(demangled(finding.message)))
     echo(f"    > {finding.evidence}")
     echo(_paragraph(advice))
     if command:

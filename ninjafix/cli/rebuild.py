@@ -13,7 +13,7 @@ from ninjafix.machine.machine import Machine
 from ninjafix.repair.rebuild import rebuild as rebuild_build
 from ninjafix.repair.request import Report, Request
 from ninjafix.workflows import selection
-from ninjafix.workflows.fix_packages import is_replaceable
+from ninjafix.workflows.check_packages import is_replaceable
 
 
 @click.command()

@@ -14,6 +14,7 @@ from ninjafix.cli.progress import RunDisplay
 from ninjafix.intercept.reporting import Progress
 from ninjafix.model.findings import Finding
 from ninjafix.repair.request import PackageReport, Report, Request
+from ninjafix.system.demangle import demangled
 from ninjafix.system.text import plural
 
 _FLAGS_SHOWN = 8
@@ -74,9 +75,9 @@ def paragraph(
 
 def show_finding(finding: Finding, err: bool = False, with_fix: bool = True) -> None:
     colour = "red" if finding.blocks else "yellow"
-    paragraph(finding.message, 2, f"{finding.code}  ", colour, err)
+    paragraph(demangled(finding.message), 2, f"{finding.code}  ", colour, err)
     if finding.evidence and finding.evidence not in finding.message:
-        echo(f"    | {finding.evidence[:400]}", err=err)
+        echo(f"    | {demangled(finding.evidence)[:400]}", err=err)
     if with_fix:
         paragraph(finding.fix, 4, err=err)
 

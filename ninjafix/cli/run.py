@@ -33,7 +33,7 @@ from ninjafix.workflows.run import UserCommand
 @options.intercepting
 @options.wheels
 @click.option("--prebuild", is_flag=True, help="Tell COMMAND that it has the GPUs of --gpu.")
-@click.option("-v", "--verbose", is_flag=True, help="Show every finding and changed flag.")
+@click.option("-v", "--verbose", is_flag=True, help="Show every variable, finding and flag.")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(
     policy: Policy,
@@ -64,7 +64,7 @@ def run(
         raise click.UsageError("--prebuild needs --gpu, such as --gpu A100.")
     run_options = options_for(
         command, install, download, prebuild, WheelOptions(wheels_from, no_build)
-    )
+    )._replace(verbose=verbose)
     # For a package, the hook downloads, once it knows what the project needs.
     is_needed = install_kind(command) == MAKE or (download and not install_kind(command))
     fetch = WHOLE_TOOLCHAIN if is_needed else ()

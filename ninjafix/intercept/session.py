@@ -18,7 +18,7 @@ from ninjafix.intercept.reporting import Events
 from ninjafix.intercept.settings import RunOptions, WrapperSettings
 from ninjafix.intercept.target_variables import ARCH_LIST, target_variables
 from ninjafix.intercept.torch_placeholder import placeholder_variables
-from ninjafix.intercept.variables import VariableChooser, absent_gpus, described
+from ninjafix.intercept.variables import Variable, VariableChooser, absent_gpus, described
 from ninjafix.intercept.wrapper_folder import WrapperFolder
 from ninjafix.machine.machine import Invocation, Machine
 from ninjafix.machine.msvc import Msvc
@@ -62,7 +62,10 @@ class Session:
         self.install = install = options.install
         chooser = VariableChooser(machine, resolve_native(policy, machine), options, exact)
         self.chosen = [*chooser.variables(), *target_variables(chooser)]
-        self.messages = [str(variable) for variable in self.chosen if variable.why]
+        self._tells_all = options.verbose or not install
+        self.messages = [] if self._tells_all else _headline(chooser, self.chosen)
+        told = (each for each in self.chosen if each.why and (self._tells_all or each.is_news))
+        self.messages += map(str, told)
         self.variables = {variable.name: variable.value for variable in self.chosen}
         self._tell_of_gpus(chooser)
         compiler_dirs = self.variables.pop("PATH", "").split(os.pathsep)
@@ -75,13 +78,17 @@ class Session:
         self.path_has_ninja = bool(real_program("ninja"))
         self.ninja = real_program("ninja") or choose_ninja(None, machine.torch, None).path
         if not self.path_has_ninja:
-            self.messages.append(f"ninja is {self.ninja} (there is none on PATH)")
+            self._detail(f"ninja is {self.ninja} (there is none on PATH)")
 
         self._write_wrappers(chooser)
         # The compiler's own folder must come first, even if it is later on PATH already.
         own = os.path.dirname(chooser.host.path) if chooser.host else ""
         self.path += [d for d in compiler_dirs if d and (d == own or d not in os.get_exec_path())]
         self._host = chooser.host
+
+    def _detail(self, message: str) -> None:
+        if self._tells_all:
+            self.messages.append(message)
 
     def _tell_of_gpus(self, chooser: VariableChooser) -> None:
         machine = self.machine
@@ -90,7 +97,7 @@ class Session:
             self.variables["NINJAFIX_PREBUILD"] = json.dumps([*map(described, chooser.pretended)])
             self.messages.append(f"the command is told that it has {names}")
         elif self.install == PACKAGE and absent_gpus(machine, self.policy):
-            self.messages.append(f"setup.py is told that it has {names}")
+            self._detail(f"setup.py is told that it has {names}")
         if self.options.watches and not machine.driver.visible_gpus:
             self.variables["NINJAFIX_NO_GPU"] = "1"
 
@@ -120,9 +127,7 @@ class Session:
         )
         self.folder, self.path, named = wrappers.write(settings)
         if toolkit and "CUDA_HOME" in named and "CUDA_HOME" not in self.variables:
-            self.messages.append(
-                f"CUDA_HOME is a folder of links to {toolkit.root}, to repair nvcc calls"
-            )
+            self._detail(f"CUDA_HOME is a folder of links to {toolkit.root}, to repair nvcc calls")
         if chooser.host and not (WINDOWS or real_program("g++") or real_program("gcc")):
             self.path.append(os.path.dirname(chooser.host.path))  # for nvcc and Makefiles
         if (self.install == PACKAGE or self.options.watches) and machine.torch:
@@ -172,7 +177,7 @@ class Session:
         if self.install or not events.manifests:
             return []
         texts = [_original_manifest(manifest) for manifest in events.manifests]
-        used = [(name, value) for name, value, _ in self.chosen]
+        used = [(name, value) for name, value, *_ in self.chosen]
         needed = [SetVariable("", *pair) for pair in used if self._is_in_manifests(*pair, texts)]
         if not self.path_has_ninja:
             needed.append(SetVariable("", "PATH", os.path.dirname(self.ninja), append=True))
@@ -191,6 +196,19 @@ class Session:
         return name in ("CUDA_HOME", "CXX") and any(
             os.fsencode(value) in text for text in manifests
         )
+
+
+def _headline(chooser: VariableChooser, chosen: list[Variable]) -> list[str]:
+    """Say in one line what an install builds with, if ninjafix had a part in choosing it."""
+    names = {variable.name for variable in chosen if variable.why}
+    parts = []
+    if chooser.policy.gpus:
+        parts.append(f"for {', '.join(map(str, chooser.policy.gpus))}")
+    if chooser.toolkit and "CUDA_HOME" in names:
+        parts.append(f"with {chooser.toolkit} from {chooser.toolkit.root}")
+    if chooser.host and names & {"CXX", "VCTOOLSVERSION"}:
+        parts.append(f"with {chooser.host}")
+    return [f"building {', '.join(parts)}"] if parts else []
 
 
 def _original_manifest(manifest: Path) -> bytes:

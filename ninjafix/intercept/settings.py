@@ -31,6 +31,7 @@ class RunOptions(NamedTuple):
     uv: str | None = None  # the program, if that is the installer
     prebuild: bool = False  # the command is told that it has the named GPUs
     wheels: WheelOptions = WheelOptions()
+    verbose: bool = False  # tell of each variable, even before an install
 
 
 class WrapperSettings(NamedTuple):

@@ -79,7 +79,7 @@ def _for_torch(chooser: VariableChooser, torch: Torch) -> Iterator[Variable]:
     why = _why_torch_raises(given, torch, chooser)
     corrected = _corrected(given, torch) if why else ""
     if corrected:
-        yield Variable(ARCH_LIST, corrected, f"{why}; this is the same list in its syntax")
+        yield Variable(ARCH_LIST, corrected, f"{why}; this is the same list in its syntax", True)
         return
     if not why and chooser.install and chooser.policy.gpus and not given:
         why = _GIVEN
@@ -91,7 +91,8 @@ def _for_torch(chooser: VariableChooser, torch: Torch) -> Iterator[Variable]:
     value = ";".join(format_capability(target.capability) for target in chosen)
     if not chooser.policy.no_ptx:
         value += "+PTX"
-    yield Variable(ARCH_LIST, value, why)
+    is_asked_for = bool(chooser.policy.gpus) and not given
+    yield Variable(ARCH_LIST, value, why, not is_asked_for)
     # In the commands, the rules could not tell these targets from the author's own.
     yield Variable(CHOSEN_TARGETS, " ".join(parse_arch(value)), "")
 

@@ -26,6 +26,7 @@ class Variable(NamedTuple):
     name: str
     value: str
     why: str  # if empty, it is not announced
+    is_news: bool = False  # the user would not expect it, so an install tells of it too
 
     def __str__(self) -> str:
         return f"{self.name}={quote(self.value)} ({self.why})"

@@ -159,14 +159,20 @@ class Distribution:
         return {"url": ""}  # damaged: the origin is unknown, but it was no index
 
     @cached_property
+    def local_origin(self) -> Path | None:
+        """The file or folder that it was installed from, which may no longer exist."""
+        url = str(self.direct_url.get("url", ""))
+        if not url.startswith("file:"):
+            return None
+        from urllib.request import url2pathname
+
+        return Path(url2pathname(re.sub("^file:(//(localhost)?)?", "", url)))
+
+    @cached_property
     def project(self) -> Path | None:
         """The source folder that it was installed from, which may no longer exist."""
-        url = str(self.direct_url.get("url", ""))
-        if url.startswith("file:") and "dir_info" in self.direct_url:
-            from urllib.request import url2pathname
-
-            folder = url2pathname(re.sub("^file:(//(localhost)?)?", "", url))
-            return Path(folder, str(self.direct_url.get("subdirectory", "")))
+        if self.local_origin and "dir_info" in self.direct_url:
+            return self.local_origin / str(self.direct_url.get("subdirectory", ""))
         folders = (self.root, self.root.parent) if self.info.suffix == ".egg-info" else ()
         return next((folder for folder in folders if os.path.isfile(folder / "setup.py")), None)
 

@@ -170,18 +170,7 @@ class Installer:
 
     @cached_property
     def pip_settings(self) -> dict[str, str]:
-        """The settings of `pip install`, from its files and variables."""
-        env = {**os.environ, BYPASS: "1", **_PLAIN_OUTPUT}
-        text = run_program([*self._pip, "config", "list"], 120, env=env).text
-        settings = {}
-        for section in ("global", "install", ":env:"):
-            for name, value in re.findall(rf"^{section}\.([\w-]+)=(['\"].*)", text, re.M):
-                settings[name] = ast.literal_eval(value)
-        return {name: value for name, value in settings.items() if value}
-
-    @property
-    def _pip(self) -> Argv:
-        return self.using.pip_command if self.using.pip else (self.using.python, "-c", _RUN_PIP)
+        return pip_settings(self.using)
 
     def _install(
         self, wanted: Wanted, options: Sequence[str], variables: Mapping[str, str]
@@ -193,7 +182,14 @@ class Installer:
             argv = [*self.using.pip_install, "--link-mode=copy", "--color=never"]
         else:
             # Only with -vv does pip say which versions it saw, and which index refused it.
-            argv = [*self._pip, "install", "--ignore-installed", "--no-user", "--no-compile", "-vv"]
+            argv = [
+                *_pip(self.using),
+                "install",
+                "--ignore-installed",
+                "--no-user",
+                "--no-compile",
+                "-vv",
+            ]
         argv += ["--no-deps", "--prefix", str(prefix), *wanted.where.arguments, *options]
         if wanted.hashes:
             words = [wanted.requirement, *(f"--hash={each}" for each in wanted.hashes)]
@@ -212,6 +208,21 @@ class Installer:
                 f"{wanted.requirement} has changed: its recorded hash does not hold."
             )
         return None if output.status else next(_laid_out_in(prefix), None), output
+
+
+def pip_settings(using: Installers) -> dict[str, str]:
+    """The settings of `pip install`, from its files and variables."""
+    env = {**os.environ, BYPASS: "1", **_PLAIN_OUTPUT}
+    text = run_program([*_pip(using), "config", "list"], 120, env=env).text
+    settings = {}
+    for section in ("global", "install", ":env:"):
+        for name, value in re.findall(rf"^{section}\.([\w-]+)=(['\"].*)", text, re.M):
+            settings[name] = ast.literal_eval(value)
+    return {name: value for name, value in settings.items() if value}
+
+
+def _pip(using: Installers) -> Argv:
+    return using.pip_command if using.pip else (using.python, "-c", _RUN_PIP)
 
 
 def _laid_out_in(prefix: Path) -> Iterator[Distribution]:

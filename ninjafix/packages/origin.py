@@ -13,7 +13,7 @@ from ninjafix.machine.torch import Torch
 from ninjafix.model.host import Argv
 from ninjafix.model.versions import format_version, torch_named_in
 from ninjafix.packages.build_record import record_of
-from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.distribution import BINARY, Distribution, hash_of
 from ninjafix.packages.recipes import STRANGER, WHEELS, recipe_named
 from ninjafix.packages.requirements import allows, public_version, requirements_on
 from ninjafix.system.cache import memoize
@@ -89,6 +89,20 @@ def source_arguments(package: Distribution) -> Argv:
     if origin is Origin.INDEX and recipe_named(package.name).pypi not in (WHEELS, STRANGER):
         return ("--no-binary", package.name, f"{package.name}=={public_version(package.version)}")
     return ()
+
+
+def why_origin_is_no_cure(package: Distribution) -> str:
+    """Return a sentence if the file or URL that it came from can give nothing that works."""
+    url = str(package.direct_url.get("url", ""))
+    if package.local_origin and not package.local_origin.exists():
+        return f"It was installed from {package.local_origin}, which is gone."
+    if origin_of(package) is not Origin.WHEEL:
+        return ""
+    may_be_rebuilt = package.local_origin and not archive_hashes(package)
+    binaries = (name for name in package.record if BINARY.search(name))
+    if may_be_rebuilt or any(hash_of(package.root / n) != package.record[n] for n in binaries):
+        return ""
+    return f"It is as it came from {url}, so installing that again would not help."
 
 
 def is_companion(package: Distribution) -> bool:

@@ -20,11 +20,13 @@ from ninjafix.packages.distribution import Distribution, canonical_name
 from ninjafix.packages.installer import Index
 from ninjafix.packages.origin import Origin, origin_of, source_arguments
 from ninjafix.packages.recipes import recipe_named
+from ninjafix.packages.site import site_for
 from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.request import PackageReport, Request
 from ninjafix.system.scratch import scratch_space
 from ninjafix.system.wrappers import STARTED
-from ninjafix.workflows.fix_packages import carry_out, is_replaceable, new_job, site_for
+from ninjafix.workflows.check_packages import is_replaceable
+from ninjafix.workflows.fix_packages import carry_out, new_job
 from ninjafix.workflows.prove_install import AGAIN, Checkout, prove_package, prove_wheel
 
 _FROM_CACHE = "It came from a cache and did not fit, so it was replaced."

@@ -1,5 +1,6 @@
 """`scan` and `check`: describing builds without changing them."""
 
+from dataclasses import replace
 from typing import Iterator
 
 from ninjafix.builds.build import Build
@@ -11,7 +12,7 @@ from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.plan import Plan
 from ninjafix.repair.request import Report, Request
 from ninjafix.workflows.check_packages import check_file, check_installed, is_package_file
-from ninjafix.workflows.selection import Paths, each, manifests
+from ninjafix.workflows.selection import Paths, each, each_own, manifests
 
 
 def scan_all(paths: Paths, python: str | None) -> Iterator[Report]:
@@ -37,13 +38,24 @@ def check_all(paths: Paths, python: str | None, request: Request) -> Iterator[Re
     files = list(filter(is_package_file, paths))
     folders = [p for p in paths if p not in files]
     everything = not (paths or request.packages)
-    if folders or everything:
-        yield from each(check, manifests(folders, machine), machine, request)
+    if folders:
+        yield from each(_check_if_idle, manifests(folders, machine), machine, request)
+    if everything:
+        yield from each_own(_check_if_idle, machine, request)
     if files or request.packages or everything:
         environment = Environment(machine, request.policy)
         yield from (check_file(environment, file) for file in files)
         if request.packages or everything:
             yield from check_installed(environment, request.packages)
+
+
+def _check_if_idle(build: Build, request: Request) -> Report:
+    """Half of a build looks like a failed one."""
+    report = check(build, request)
+    if (report.findings or report.action) and build.is_running:
+        note = "It is being built now. Check it again when that has ended."
+        return replace(describe_build(build), notes=[note])
+    return report
 
 
 def check(build: Build, request: Request) -> Report:

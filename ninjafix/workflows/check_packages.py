@@ -11,14 +11,16 @@ from ninjafix.failures import wheel_unfit
 from ninjafix.machine.binaries import read_binary
 from ninjafix.model.errors import PackageError, describe
 from ninjafix.model.findings import Finding
-from ninjafix.model.remedies import Manual, Remedy
+from ninjafix.model.remedies import Manual, Remedy, ReplacePackage
 from ninjafix.packages.backup import FINISHING, PENDING, backups_in
 from ninjafix.packages.distribution import BINARY, Distribution, module_path
 from ninjafix.packages.origin import unmet_torch_requirement
+from ninjafix.packages.site import refuse_if_managed, site_for
 from ninjafix.packages.wheel import unpacked
 from ninjafix.repair.examine_package import Environment, examine_package
-from ninjafix.repair.request import PackageReport
+from ninjafix.repair.request import PackageReport, Report
 from ninjafix.system.files import StrPath, open_regular
+from ninjafix.workflows.package_plan import unrepaired
 
 _OTHER_FILE = Manual(
     "Get a build for this torch, Python and GPU, or build it from source under `ninjafix run`."
@@ -31,7 +33,7 @@ def is_package_file(path: StrPath) -> bool:
 
 
 def check_installed(environment: Environment, names: Sequence[str] = ()) -> list[PackageReport]:
-    reports = [check_package(environment, package) for package in environment.select(names)]
+    reports = [_check_where_it_lies(environment, each) for each in environment.select(names)]
     backups = (b for site in environment.machine.python.paths for b in backups_in(Path(site)))
     for backup in (backup for backup in backups if backup.state in (PENDING, FINISHING)):
         message = f"A command that replaces {backup.name} is running, or was interrupted."
@@ -42,6 +44,23 @@ def check_installed(environment: Environment, names: Sequence[str] = ()) -> list
         report = PackageReport(backup.folder, "", backup.name, ok=False)
         reports.append(replace(report, findings=[Finding("repair-outdated", message, remedy)]))
     return reports
+
+
+def _check_where_it_lies(environment: Environment, package: Distribution) -> PackageReport:
+    """It is not called repairable where `fix` may not write, or has no installer."""
+    report = check_package(environment, package)
+    python = environment.machine.python
+    try:
+        if is_replaceable(report):
+            site_for(package, python)
+            refuse_if_managed(python, environment.installer_of(package))
+    except PackageError as error:
+        return unrepaired(report, Manual(f"{error}. {error.tip}"))
+    return report
+
+
+def is_replaceable(report: Report) -> bool:
+    return any(isinstance(finding.remedy, ReplacePackage) for finding in report.findings)
 
 
 def check_package(

@@ -17,9 +17,10 @@ from ninjafix.system.files import is_within
 from ninjafix.system.text import plural
 from ninjafix.workflows import package_plan
 from ninjafix.workflows.check import check
-from ninjafix.workflows.fix_packages import check_between_replacements, fix_package, is_replaceable
+from ninjafix.workflows.check_packages import is_replaceable
+from ninjafix.workflows.fix_packages import check_between_replacements, fix_package
 from ninjafix.workflows.old_names import plan_names, restore_names, suspects
-from ninjafix.workflows.selection import Paths, each, manifests, named_manifests
+from ninjafix.workflows.selection import Paths, each, each_own, named_manifests
 
 
 class Consent(NamedTuple):
@@ -121,7 +122,7 @@ def _triage(machine: Machine, request: Request) -> tuple[list[Report], list[Repo
     """Split the environment's builds into those to repair and those to skip."""
     chosen = []
     skipped = []
-    for report in each(check, manifests((), machine), machine, request):
+    for report in each_own(check, machine, request):
         blocked = report.error or any(finding.blocks for finding in report.findings)
         wanted = report.action or request.policy.edits or any(f.repairable for f in report.findings)
         report.action = ""

@@ -13,35 +13,33 @@ from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.own_build import intercepted
 from ninjafix.intercept.settings import RunOptions, WheelOptions
 from ninjafix.machine.machine import Machine
-from ninjafix.machine.python import Python
 from ninjafix.model.advice import render
 from ninjafix.model.errors import DownloadError, NinjafixError, PackageError
 from ninjafix.model.findings import merged
-from ninjafix.model.remedies import Manual, Rebuild, ReplacePackage
+from ninjafix.model.remedies import Manual, Rebuild
 from ninjafix.packages.backup import lock_of, new_backup
 from ninjafix.packages.candidates import Limits
 from ninjafix.packages.distribution import Distribution
-from ninjafix.packages.installer import Installer, is_true
+from ninjafix.packages.installer import Installer
 from ninjafix.packages.installer_rules import InstallerRules
 from ninjafix.packages.origin import Origin, origin_of
 from ninjafix.packages.published import Publishers
+from ninjafix.packages.site import site_for
 from ninjafix.packages.swap import EditConflict, Swap, identity
 from ninjafix.repair import build_output
 from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.package_job import PackageJob, Replacement
-from ninjafix.repair.request import PLANNED, PackageReport, Report, Request
-from ninjafix.system.files import is_within
+from ninjafix.repair.request import PLANNED, PackageReport, Request
 from ninjafix.system.scratch import scratch_space
 from ninjafix.system.text import encode
 from ninjafix.workflows import package_plan
-from ninjafix.workflows.check_packages import check_installed, check_package, with_error
+from ninjafix.workflows.check_packages import (
+    check_installed,
+    check_package,
+    is_replaceable,
+    with_error,
+)
 from ninjafix.workflows.package_locks import locked, recover, unsettled
-
-_USE_A_VENV = "Create a virtual environment, and install the package there under `ninjafix run`."
-
-
-def is_replaceable(report: Report) -> bool:
-    return any(isinstance(finding.remedy, ReplacePackage) for finding in report.findings)
 
 
 def check_between_replacements(machine: Machine, request: Request) -> list[PackageReport]:
@@ -67,7 +65,6 @@ def fix_package(machine: Machine, request: Request, report: PackageReport) -> Pa
                 return report
             installer = Installer(environment.installer_of(package), scratch)
             site = site_for(package, machine.python)
-            _refuse_if_managed(machine.python, installer)
             wheels = WheelOptions(request.wheels_from, request.no_build)
             options = RunOptions(PACKAGE, download=True, uv=installer.using.uv, wheels=wheels)
             job = new_job(environment, package, site, installer, options, request)
@@ -200,37 +197,3 @@ def _replaced(
         unverified=new.verification.unverified,
         notes=notes,
     )
-
-
-def site_for(package: Distribution, python: Python) -> Path:
-    """Return the site-packages that gets the new package and the backup. Raise if none may."""
-    own = python.own_sites
-    site = next((site for site in own if is_within(package.root, site)), None)
-    if site is None and own and (package.is_editable or _is_behind(package, python)):
-        site = next((site for site in own if os.access(site, os.W_OK)), own[0])
-    if site is None:
-        message = f"{package} is installed outside the environment {python.prefix}"
-        raise PackageError(message, _USE_A_VENV)
-    if not os.access(site, os.W_OK):
-        message = f"{site} is read-only for you, so {package} cannot be replaced"
-        raise PackageError(message, _USE_A_VENV)
-    return Path(site)
-
-
-def _is_behind(package: Distribution, python: Python) -> bool:
-    """Whether a virtual environment only borrows it, and would prefer a copy of its own."""
-    later = python.paths[python.paths.index(python.own_sites[0]) :]
-    return python.is_virtual and str(package.root) in later
-
-
-def _refuse_if_managed(python: Python, installer: Installer) -> None:
-    if not python.externally_managed:
-        return
-    variables = (f"{tool}_BREAK_SYSTEM_PACKAGES" for tool in ("PIP", "UV"))
-    if any(is_true(os.environ.get(name)) for name in variables):
-        return
-    if not is_true(installer.pip_settings.get("break-system-packages")):
-        raise PackageError(
-            f"{python.prefix} is externally managed, by the system's package manager",
-            f"In a container, set PIP_BREAK_SYSTEM_PACKAGES=1. Or else: {_USE_A_VENV}",
-        )

@@ -16,11 +16,11 @@ from ninjafix.model.errors import InUseError, NinjafixError
 from ninjafix.repair.apply import locked_build
 from ninjafix.repair.request import PLANNED, Report, Request
 from ninjafix.system.digest import digest
-from ninjafix.system.files import is_in_use, is_within, read_or_empty, write_file
+from ninjafix.system.files import is_in_use, read_or_empty, write_file
 from ninjafix.system.text import plural
 from ninjafix.workflows.old_names import revert_names
 from ninjafix.workflows.revert_packages import revert_packages, sites_to_revert
-from ninjafix.workflows.selection import Paths, each, touched_manifests
+from ninjafix.workflows.selection import Paths, each, is_of_another, touched_manifests
 
 
 def revert_all(paths: Paths, python: str | None, request: Request) -> Iterator[Report]:
@@ -30,7 +30,7 @@ def revert_all(paths: Paths, python: str | None, request: Request) -> Iterator[R
     if paths or everything:
         found = touched_manifests(paths, machine)
         if everything and not request.everywhere:
-            own = [path for path in found if not _is_anothers(path, machine)]
+            own = [path for path in found if not is_of_another(path, machine)]
             if len(own) < len(found):
                 others = plural(len(found) - len(own), "repaired build")
                 request.notify(f"Left {others} of other environments. To revert all: --everywhere")
@@ -39,21 +39,6 @@ def revert_all(paths: Paths, python: str | None, request: Request) -> Iterator[R
     if request.packages or everything:
         yield from revert_packages(machine, request)
     yield from revert_names(machine, sites_to_revert(machine, request), paths, request)
-
-
-def _is_anothers(manifest: Path, machine: Machine) -> bool:
-    """Whether the build lies in another environment, or its commands name another's torch."""
-    python = machine.python
-    site = next((folder for folder in manifest.parents if folder.name.endswith("-packages")), None)
-    if site and not any(is_within(site, own) for own in python.site_packages):
-        return True
-    try:
-        build = Build(manifest, machine)
-        named = next(build.current.torch_dirs(), None)
-    except (NinjafixError, OSError):
-        return False
-    own = [*(os.path.join(path, "torch") for path in python.paths), *python.own_sites]
-    return bool(named and not any(is_within(build.absolute(named), folder) for folder in own))
 
 
 def _plan(build: Build, request: Request) -> Report:

@@ -8,6 +8,8 @@ from typing import Callable, Iterator, Sequence
 
 from ninjafix.builds import find, index
 from ninjafix.builds.build import Build
+from ninjafix.builds.lock import STALE, UNKNOWN
+from ninjafix.builds.owner import is_anothers
 from ninjafix.builds.status import UNREADABLE
 from ninjafix.builds.store import FOLDER
 from ninjafix.machine.machine import Machine
@@ -16,9 +18,12 @@ from ninjafix.repair.examine import describe_build, open_build
 from ninjafix.repair.request import Report, Request
 from ninjafix.system.cache import clear_caches
 from ninjafix.system.files import StrPath, is_within
+from ninjafix.system.text import plural
 
 Paths = Sequence[StrPath]
 Workflow = Callable[[Build, Request], Report]
+
+_ANOTHERS = "of another environment"
 
 
 def manifests(paths: Paths, machine: Machine) -> list[Path]:
@@ -65,8 +70,37 @@ def each(
             yield Report.of_error(path, _state(path, machine), error)
 
 
+def each_own(workflow: Workflow, machine: Machine, request: Request) -> Iterator[Report]:
+    """Like `each`, for this environment's builds. For a Python with no torch, for all."""
+
+    def if_own(build: Build, request: Request) -> Report:
+        is_foreign = machine.torch and build.torch and is_anothers(build)
+        # A dead lock in a shared cache stops every environment.
+        if is_foreign and build.lock.status().verdict not in (STALE, UNKNOWN):
+            return Report(build.path, _ANOTHERS)
+        return workflow(build, request)
+
+    others = 0
+    for report in each(if_own, manifests((), machine), machine, request):
+        if report.state == _ANOTHERS:
+            others += 1
+        else:
+            yield report
+    if others:
+        left = plural(others, "build")
+        request.notify(f"Left out {left} of other environments. For those, give --python.")
+
+
 def _state(path: Path, machine: Machine) -> str:
     try:
         return describe_build(Build(path, machine)).state
     except (NinjafixError, OSError):
         return UNREADABLE
+
+
+def is_of_another(manifest: Path, machine: Machine) -> bool:
+    """One that cannot be opened stays in, so that its error is shown."""
+    try:
+        return is_anothers(Build(manifest, machine))
+    except (NinjafixError, OSError):
+        return False

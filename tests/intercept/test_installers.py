@@ -172,7 +172,7 @@ def test_a_forgotten_requirement_is_named_or_supplied(ninjafix, online, tmp_path
 @slow
 def test_setup_py_alone_is_told_of_the_gpus(ninjafix, tmp_path):
     (tmp_path / "setup.py").write_text(CHECKS_GPU)
-    result = ninjafix("run", "--gpu", "A100,H100", "python", "setup.py", cwd=tmp_path)
+    result = ninjafix("run", "-v", "--gpu", "A100,H100", "python", "setup.py", cwd=tmp_path)
     assert result.out == "True 2 (8, 0)\n9 A100\nFalse\n"
     assert "setup.py is told that it has A100" in result.err
 
@@ -265,3 +265,12 @@ def test_a_wheel_has_no_rpath_and_the_summary_is_short(ninjafix, env, tmp_path, 
         ["readelf", "-d", binary], text=True
     )
     assert env.output(f"import torch, ctypes; print(ctypes.CDLL({str(binary)!r}).answer())") == "42"
+
+
+def test_an_install_starts_with_one_line(ninjafix, monkeypatch):
+    lines = ninjafix("run", "--gpu", "A100", "--install", "true").err.splitlines()
+    assert lines[0].startswith("ninjafix: building for A100")
+    assert lines[1].startswith("ninjafix: no build was detected")
+    assert "FORCE_CUDA=1" in ninjafix("run", "-v", "--gpu", "A100", "--install", "true").err
+    monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "80,86")
+    assert "TORCH_CUDA_ARCH_LIST='8.0;8.6'" in ninjafix("run", "--install", "true").err

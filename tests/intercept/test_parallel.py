@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.support import fakes
+from tests.support import environments, fakes
 
 SETUP = """
 from setuptools import Extension, setup  # and no cpp_extension, which is slow to import
@@ -89,3 +89,16 @@ def test_an_error_fails_the_build_unless_its_extension_is_optional(build, tmp_pa
     build('module("one", "1"), module("three", "3")', 4, status=1)
     build('module("one", "1"), module("three", "3", optional=True)', 4)
     assert answers(tmp_path) == [1]
+
+
+@pytest.mark.slow
+def test_a_build_is_locked_until_it_is_linked(ninjafix, env, tmp_path):
+    """`revert` would otherwise delete the objects once ninja has ended."""
+    env.lighten(tmp_path / "shared")
+    folder = environments.project(tmp_path / "ops")
+    (folder / "setup.py").write_text("import torch\n" + (folder / "setup.py").read_text())
+    probe = f'flock -n build/temp*/lock true || touch {tmp_path}/held; exec "$@"'
+    variables = {**os.environ, "LDFLAGS": f"-wrapper {fakes.script(tmp_path / 'link', probe)}"}
+    ninjafix("run", env.python, "setup.py", "build", cwd=folder, env=variables)
+    assert (tmp_path / "held").exists()
+    assert not list(folder.rglob("lock"))

@@ -73,7 +73,7 @@ def test_a_makefile_keeps_a_healthy_cuda_home(ninjafix, cuda_home, tmp_path, mon
     monkeypatch.setenv("CUDA_HOME", str(cuda_home))
     (tmp_path / "Makefile").write_text("all:\n\t@echo $(CUDA_HOME)")
     assert ninjafix("run", "make", cwd=tmp_path).out == f"{cuda_home}\n"
-    assert "CUDA_HOME is a folder of links" in ninjafix("run", "--install", "true").err
+    assert "CUDA_HOME is a folder of links" in ninjafix("run", "-v", "--install", "true").err
 
 
 def test_a_space_in_home_does_not_reach_a_makefile(ninjafix, tmp_path, monkeypatch):

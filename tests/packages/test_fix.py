@@ -114,7 +114,25 @@ def test_revert_keeps_to_this_environment(ninjafix, stale, tmp_path):
 def test_a_package_outside_the_environment_is_refused(ninjafix, stale, monkeypatch):
     monkeypatch.delenv("VIRTUAL_ENV")
     monkeypatch.setenv("PYTHONPATH", str(stale.site))
-    assert "outside the environment" in ninjafix("fix", "--download", status=2).err
+    for command in (["check"], ["fix", "--download"]):
+        said = ninjafix(*command, status=1).out
+        assert "outside the environment" in said
+        assert "can be repaired" not in said
+
+
+@pytest.mark.parametrize(
+    ("url", "details", "why"),
+    [
+        ("https://example.org/ops-1.0-py3-none-any.whl", {}, "installing that again would not"),
+        ("file:///no/such/ops-1.0.tar.gz", {"hash": "sha256=00"}, "which is gone"),
+    ],
+)
+def test_an_origin_that_can_give_nothing_is_no_repair(ninjafix, stale, url, details, why):
+    origin = {"url": url, "archive_info": details}
+    (stale.site / "ops-1.0.dist-info/direct_url.json").write_text(json.dumps(origin))
+    said = ninjafix("check", status=1).out
+    assert why in said
+    assert "1 package cannot be repaired" in said
 
 
 @slow
@@ -184,7 +202,7 @@ def test_an_externally_managed_python(ninjafix, env, publish, tmp_path, monkeypa
     env.lighten(tmp_path / "shared").unzip(publish("1.0", "stale"))
     publish("2.0")
     fix = ["fix", "--download", "--python", python]
-    assert "PIP_BREAK_SYSTEM_PACKAGES=1" in ninjafix(*fix, status=2).err
+    assert "PIP_BREAK_SYSTEM_PACKAGES=1" in ninjafix(*fix, status=1).out
     (tmp_path / "pip.conf").write_text("[install]\nbreak-system-packages = yes\n")
     for name, value in (("BREAK_SYSTEM_PACKAGES", "1"), ("CONFIG_FILE", tmp_path / "pip.conf")):
         variables = {**os.environ, f"PIP_{name}": str(value)}

@@ -1,9 +1,11 @@
+import fcntl
 import re
 import sys
 
 import pytest
 
 from tests.support import fakes, tools
+from tests.support.environments import Env
 from tests.support.project import PLAIN, Project
 
 
@@ -39,3 +41,36 @@ def test_a_cycle_is_reported_where_ninja_reports_it(ninjafix, broken, edges, cyc
     ours = ninjafix("check", broken, status=2 if cycle else 0).err
     said = [re.findall("dependency cycle: (.*)", text) for text in (ours, broken.ninja().stderr)]
     assert said == [[cycle] if cycle else []] * 2
+
+
+def test_another_environments_build_is_left_out(ninjafix, env, tmp_path, monkeypatch):
+    """The second shares this one's torch, as environments made from one base do."""
+    monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(tmp_path / "cache"))
+    torch = f"-isystem {tools.torch_dir()}/include"
+    sharing = Env(tmp_path / "sharing")
+    builds = {
+        name: Project(tmp_path / "cache" / name, {"a.cpp": PLAIN}, name, cflags=f"/O2 {flags}")
+        for name, flags in (
+            ("ours", f"{torch} -I{env.prefix}/include"),
+            ("sharing", f"{torch} -I{sharing.prefix}/include"),
+            ("other", fakes.torch(tmp_path / "other", "2.4.0")),
+        )
+    }
+    for command in (["check"], ["fix", "--dry-run"]):
+        result = ninjafix(*command, "--json", status=None)
+        assert result.build["name"] == "ours"
+        assert "Left out 2 builds of other environments" in result.err
+    assert ninjafix("check", "--json", builds["other"], status=1).codes
+    for build in builds.values():
+        ninjafix("rewrite", "--add-flag", "cxx:-DA", build)
+    assert ninjafix("revert", "--all", "--json").build["name"] == "ours"
+
+
+def test_a_build_that_is_running_gets_no_advice(ninjafix, tmp_path):
+    build = Project(tmp_path, {"a.cpp": PLAIN}, cflags="/O2")
+    with open(build.dir / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        said = ninjafix("check", build).out
+    assert "It is being built now" in said
+    assert "ninjafix fix" not in said
+    assert "ninjafix fix" in ninjafix("check", build, status=1).out

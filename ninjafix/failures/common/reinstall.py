@@ -16,7 +16,14 @@ from ninjafix.model.remedies import (
 )
 from ninjafix.packages.build_record import variables_to_replay
 from ninjafix.packages.distribution import Distribution
-from ninjafix.packages.origin import Origin, conda_name, origin_of, source_arguments, torch_index
+from ninjafix.packages.origin import (
+    Origin,
+    conda_name,
+    origin_of,
+    source_arguments,
+    torch_index,
+    why_origin_is_no_cure,
+)
 from ninjafix.packages.recipes import WHEELS, Recipe, recipe_for, recipe_named
 from ninjafix.packages.same_code import why_edited
 
@@ -43,6 +50,14 @@ def for_installed(
         return build_again(package, f"{text} {_IN_ITS_FOLDER}", here)
     if origin_of(package) is Origin.UNKNOWN:
         return build_again(package, f"Where it came from is not recorded. {_IN_ITS_FOLDER}", here)
+    obstacle = why_origin_is_no_cure(package)
+    if obstacle:
+        recipe = recipe_for(package.name)
+        if recipe and recipe.pypi != WHEELS:
+            text = f"{obstacle} To take its makers' latest code instead:"
+            return build_again(package, text, (recipe.requirement,))
+        text = f"{obstacle} Install a wheel for this torch, or get its source. {_IN_ITS_FOLDER}"
+        return build_again(package, text, here)
     edited = why_edited(package, folder) if folder and not package.is_editable else ""
     if edited:
         text = f"{edited}, so a rebuild would be other code. To build it as it is now:"

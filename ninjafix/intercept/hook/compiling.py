@@ -1,5 +1,6 @@
 """Tells ninjafix what setuptools is about to compile, or stops it where that is forbidden."""
 
+import contextlib
 import os
 import sys
 
@@ -30,6 +31,27 @@ def announce_builds(module: "Any", project: str) -> None:
                 os.remove(event)
 
     module.build_ext.build_extensions = patched
+
+
+def lock_builds(module: "Any") -> None:
+    """setuptools links after ninja has ended. Until then no other command may touch the objects."""
+    build = module.build_ext.build_extension
+
+    def patched(command: "Any", extension: "Any") -> None:
+        import fcntl
+
+        os.makedirs(command.build_temp, exist_ok=True)
+        path = os.path.abspath(os.path.join(command.build_temp, "lock"))
+        with open(path, "a+") as lock:
+            with contextlib.suppress(OSError):  # some network file systems have no locks
+                fcntl.flock(lock, fcntl.LOCK_SH)
+            try:
+                build(command, extension)
+            finally:
+                with contextlib.suppress(OSError):
+                    os.remove(path)
+
+    module.build_ext.build_extension = patched
 
 
 def _described(extension: "Any") -> "Any":

@@ -6,7 +6,7 @@ import sys
 
 from . import numpy_distutils
 from .common import TARGET, UNISOLATED, after_import, ask, command_line
-from .compiling import announce_builds, forbid_builds
+from .compiling import announce_builds, forbid_builds, lock_builds
 from .gpus import pretend, pretend_some_gpu
 from .inputs import Inputs
 from .parallel import use_cores
@@ -52,6 +52,8 @@ def prepare_build(script: str) -> None:
         after_import(name, lambda module: _rebuild_older_outputs(module, answer["rebuild_before"]))
         if answer["announces"]:
             after_import(name, lambda module: announce_builds(module, project))
+        if answer["announces"] and os.name != "nt":
+            after_import(name, lock_builds)
         if answer["jobs"] > 1:
             after_import(name, lambda module: use_cores(module, answer["jobs"]))
     record_in_wheels(project)
