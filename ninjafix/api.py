@@ -12,6 +12,7 @@ import sys
 import tempfile
 from typing import Any, Iterable, Iterator
 
+from ninjafix.builds.stale_locks import clear_stale_locks
 from ninjafix.config import load_places, load_policy
 from ninjafix.intercept.reporting import collect
 from ninjafix.intercept.session import Session
@@ -118,14 +119,15 @@ def run(download: bool = False, no_build: bool = False, **policy: Any) -> Iterat
 
     The yielded list is filled when the block ends. `os.environ` is changed inside the block.
     """
+    wheels = WheelOptions(load_places(policy), no_build)
     session = Session(
         load_policy(policy),
         sys.executable,
-        RunOptions(download=download, wheels=WheelOptions(load_places(policy), no_build)),
+        RunOptions(download=download, watches=any(wheels), wheels=wheels),
         invocation=_invocation(download, sys.executable),
         fetch=WHOLE_TOOLCHAIN if download else (),
     )
-    session.clear_stale_locks()
+    clear_stale_locks(session.machine)
     reports: list[Report] = []
     with tempfile.TemporaryDirectory(prefix="ninjafix-") as folder:
         try:

@@ -131,7 +131,7 @@ class Store:
             return Snapshot(stamp(path))
         name = digest_file(path) or ""
         if not self.has_blob(name):
-            _copy(path, self.folder / name)
+            files.copy_file(path, self.folder / name)
         return Snapshot(stamp(path), name, stat.S_IMODE(path.stat().st_mode))
 
     def restore(self, path: Path, snapshot: Snapshot) -> None:
@@ -143,7 +143,7 @@ class Store:
                 os.replace(link, path)
         elif snapshot.blob and snapshot.stamp:
             if stamp(path) != snapshot.stamp or digest_file(path) != snapshot.blob:
-                _copy(self.blob(snapshot.blob), path, snapshot.mode, snapshot.stamp[1])
+                files.copy_file(self.blob(snapshot.blob), path, snapshot.mode, snapshot.stamp[1])
         elif os.path.islink(path) or (stamp(path) != snapshot.stamp and os.path.isfile(path)):
             os.unlink(path)
 
@@ -178,8 +178,3 @@ class Store:
                 "Nothing was written there. If that file is meant to change, add --allow-outside.",
             )
         return path
-
-
-def _copy(source: Path, target: Path, mode: int | None = None, mtime: int | None = None) -> None:
-    with open_regular(source) as old, files.atomic_write(target, mode=mode, mtime=mtime) as new:
-        shutil.copyfileobj(old, new)

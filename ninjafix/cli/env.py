@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from ninjafix.builds.stale_locks import clear_stale_locks
 from ninjafix.cli import options
 from ninjafix.cli.help import GroupedCommand
 from ninjafix.cli.output import notify
@@ -64,7 +65,7 @@ def env(
     session = Session(
         policy, python, kind, invocation=invocation_of(download, python, "env"), fetch=fetch
     )
-    for message in session.messages + session.clear_stale_locks():
+    for message in session.messages + clear_stale_locks(session.machine):
         notify(message)
     if save:
         variables = {**build_variables(), **session.variables}

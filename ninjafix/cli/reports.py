@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import textwrap
+from collections import Counter
 from pathlib import Path
 from typing import Iterable, Sequence
 
@@ -13,11 +14,12 @@ from ninjafix.cli.output import echo, emit, redraw
 from ninjafix.cli.progress import RunDisplay
 from ninjafix.intercept.reporting import Progress
 from ninjafix.model.findings import Finding
-from ninjafix.repair.request import PackageReport, Report, Request
+from ninjafix.repair.request import FolderReport, PackageReport, Report, Request
 from ninjafix.system.demangle import demangled
 from ninjafix.system.text import plural
 
 _FLAGS_SHOWN = 8
+_NOUNS = {Report: "build", PackageReport: "package", FolderReport: "project"}
 
 
 def short(path: str | Path) -> str:
@@ -137,8 +139,8 @@ def split(reports: Sequence[Report]) -> tuple[list[Report], list[Report]]:
 
 def count(reports: Sequence[Report]) -> str:
     """Return a phrase such as "2 builds and 1 package"."""
-    parts = zip(split(reports), ("build", "package"))
-    return " and ".join(plural(len(part), noun) for part, noun in parts if part)
+    kinds = Counter(map(type, reports))
+    return " and ".join(plural(kinds[kind], noun) for kind, noun in _NOUNS.items() if kinds[kind])
 
 
 def finish(reports: Sequence[Report]) -> None:

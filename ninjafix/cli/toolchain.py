@@ -16,8 +16,8 @@ from ninjafix.model.versions import parse_version
 from ninjafix.system.text import plural
 from ninjafix.toolchain import ownership
 from ninjafix.toolchain.choose import choose_toolchain
-from ninjafix.toolchain.install import cuda_download, gcc_download
 from ninjafix.toolchain.provide import WHOLE_TOOLCHAIN, provide_toolchain
+from ninjafix.toolchain.remedies import cuda_download, gcc_download
 from ninjafix.workflows.toolchains import ToolchainReport, list_toolchains
 
 

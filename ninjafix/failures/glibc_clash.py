@@ -24,7 +24,7 @@ from ninjafix.machine.compilers import Compiler
 from ninjafix.machine.toolkits import Toolkit
 from ninjafix.system.cache import memoize
 from ninjafix.system.files import read_text
-from ninjafix.toolchain import install
+from ninjafix.toolchain import remedies
 
 CODE = "glibc-clash"
 
@@ -54,6 +54,7 @@ FAILURE = Failure(
         )
     ],
     stage=Stage.COMPILER,
+    of_machine=True,
 )
 
 
@@ -88,7 +89,7 @@ def _other_toolchain(context: BuildContext, toolkit: Toolkit, host: Compiler) ->
         return use_toolkit(newer)
     if other:
         return edit(f"Give nvcc {other.path}, which has its own glibc headers.", ccbin=other.path)
-    return install.compiler(requirements, toolkit.newest_host("gcc"))
+    return remedies.compiler(requirements, toolkit.newest_host("gcc"))
 
 
 def _sysroot(host: Compiler) -> str:

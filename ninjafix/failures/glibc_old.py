@@ -34,6 +34,7 @@ FAILURE = Failure(
     details=["It needs {wanted}."],
     messages=[Messages("version '<wanted=GLIBC_[\\d.]{3,7}>' not found")],
     of_package=True,
+    of_machine=True,
 )
 
 

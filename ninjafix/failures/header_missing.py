@@ -31,7 +31,7 @@ from ninjafix.machine.toolkits import cuda_version_in
 from ninjafix.model.remedies import Automatic
 from ninjafix.sources.compat.catalogue import CUDA_HEADERS
 from ninjafix.sources.compat.cuda_headers import has_removed
-from ninjafix.toolchain import install
+from ninjafix.toolchain import remedies
 from ninjafix.toolchain.libraries import library_with_header
 
 CODE = "header-missing"
@@ -73,6 +73,7 @@ FAILURE = Failure(
         Missing(HEADER, _OF_SYSTEM),
     ],
     stage=Stage.SEARCH_PATHS,
+    of_machine=True,
 )
 
 
@@ -85,7 +86,7 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
     header = facts["header"]
     library = library_with_header(header)
     if library:
-        return install.library_anywhere(library)
+        return remedies.library_anywhere(library)
     if re.fullmatch(_OF_SYSTEM, header):
         text = "Install the development package that has it; CUDA does not."
         return RunAgain(text) if host.windows else Manual(text, ("apt-file", "search", header))
@@ -125,7 +126,7 @@ def in_build(context: BuildContext) -> Findings:
             cure = edit(f"Also search {directory}.", header_dirs=dirs)
             yield Finding(CODE, message, cure, evidence)
         elif context.toolkit or not context.nvcc_calls:
-            part = install.cuda_part(context.machine, headers[0], context.cuda_version)
+            part = remedies.cuda_part(context.machine, headers[0], context.cuda_version)
             yield Finding(CODE, message, part, evidence)
 
 
@@ -151,7 +152,7 @@ def _common_library(context: BuildContext, header: str, evidence: str) -> Findin
     is_guess = not any(
         s.facts.get("header") == header for s in context.symptoms(CODE, "source-missing")
     )
-    cure = install.library(context.machine, library)
+    cure = remedies.library(context.machine, library)
     return Finding(
         CODE, message, cure, evidence, advisory=is_guess and not isinstance(cure, Automatic)
     )

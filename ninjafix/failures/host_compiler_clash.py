@@ -21,7 +21,7 @@ from ninjafix.failures.common import (
     edit,
 )
 from ninjafix.failures.common.switch_toolkit import other_toolkit, use_toolkit
-from ninjafix.toolchain import install
+from ninjafix.toolchain import remedies
 from ninjafix.toolchain.choose import too_new
 
 CODE = "host-compiler-clash"
@@ -72,6 +72,7 @@ FAILURE = Failure(
     ],
     cascades=True,
     stage=Stage.COMPILER,
+    of_machine=True,
 )
 
 
@@ -116,5 +117,5 @@ def in_build(context: BuildContext) -> Findings:
     elif older:
         cure = edit(f"Give nvcc {older.path} ({older}) as its host compiler.", ccbin=older.path)
     else:
-        cure = install.compiler(requirements, newest)
+        cure = remedies.compiler(requirements, newest)
     yield Finding(CODE, message, cure, evidence)

@@ -30,7 +30,7 @@ from ninjafix.failures.common import (
 )
 from ninjafix.machine.msvc import Msvc
 from ninjafix.system.platform import WINDOWS
-from ninjafix.toolchain import install
+from ninjafix.toolchain import remedies
 from ninjafix.toolchain.choose import ToolchainRequirements
 
 CODE = "host-compiler-unfit"
@@ -89,6 +89,7 @@ FAILURE = Failure(
     ],
     cascades=True,
     stage=Stage.COMPILER,
+    of_machine=True,
 )
 
 
@@ -137,7 +138,7 @@ def _other_compiler(
         key = "ccbin" if call.family == NVCC else "cxx"
         return edit(f"Use {host.path} ({host}).", **{key: host.path})
     newest = toolkit.newest_host("gcc") if toolkit else None
-    return install.compiler(requirements, newest, oldest["gcc"])
+    return remedies.compiler(requirements, newest, oldest["gcc"])
 
 
 def _problem(context: BuildContext, step: Step, requirements: ToolchainRequirements) -> str:
@@ -158,7 +159,7 @@ def in_machine(context: MachineContext) -> Findings:
     needs, toolkit, chosen, _ = context.chosen
     if not chosen and (needs.machine.compilers or not WINDOWS):
         newest = toolkit.newest_host("gcc") if toolkit else None
-        yield Finding(CODE, "No C++ compiler fits.", install.compiler(needs, newest))
+        yield Finding(CODE, "No C++ compiler fits.", remedies.compiler(needs, newest))
     elif chosen and chosen is not needs.host and not isinstance(chosen, Msvc):
         export = SetVariable("`ninjafix fix` handles this, or you can run:", "CXX", chosen.path)
         yield Finding(CODE, "The default C++ compiler is missing or unfit.", export, advisory=True)

@@ -49,7 +49,7 @@ from ninjafix.machine.binaries import expand_origin, read_binary
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Raw
 from ninjafix.model.targets import names_gpu_target
-from ninjafix.toolchain import install
+from ninjafix.toolchain import remedies
 from ninjafix.toolchain.libraries import library_linked_as
 from ninjafix.toolchain.torch_builds import install_torch, lacks_cuda
 
@@ -112,6 +112,7 @@ FAILURE = Failure(
     of_package=True,
     stage=Stage.SEARCH_PATHS,
     when_built=True,
+    of_machine=True,
 )
 
 
@@ -144,7 +145,7 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
     if ".so" in library or not library:
         return _when_loaded(host, facts)
     if common:
-        return install.library_anywhere(common)
+        return remedies.library_anywhere(common)
     if library == "stdc++":
         return Manual("On Linux install g++; on macOS pass -stdlib=libc++.", DOCTOR)
     return (
@@ -309,12 +310,12 @@ def _for_loader(context: BuildContext, call: Call, soname: str) -> Finding:
 def _how_to_get(context: BuildContext, name: str) -> Remedy:
     common = library_linked_as(name)
     if common:
-        return install.library(context.machine, common)
+        return remedies.library(context.machine, common)
     if name == "nvToolsExt":
         text = "New toolkits have only nvtx3/nvToolsExt.h, which needs no library. Add this option:"
         return Manual(text, ("--remove-flag", "link:-lnvToolsExt"))
     if libraries.CUDA_LIBRARY.match(name):
-        return install.cuda_part(context.machine, name.partition(".")[0], context.cuda_version)
+        return remedies.cuda_part(context.machine, name.partition(".")[0], context.cuda_version)
     return Manual(f"Install lib{name}, or name its directory with -L DIR.")
 
 

@@ -46,6 +46,7 @@ FAILURE = Failure(
     missing=[Missing(SYMBOL, r"(?:_ZNK?St|_ZSt|__cxa_call_terminate).*")],
     of_package=True,
     when_built=True,
+    of_machine=True,
 )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ninjafix.failures.common import Failure, Finding, Findings, Manual, Messages
-from ninjafix.packages.locks import lock_for
+from ninjafix.packages.lock_files import lock_for
 from ninjafix.packages.requirements import public_version
 
 CODE = "lock-outdated"

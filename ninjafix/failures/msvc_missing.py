@@ -30,7 +30,7 @@ from ninjafix.machine.msvc import Msvc
 from ninjafix.machine.private import private_prefixes
 from ninjafix.system.files import read_text
 from ninjafix.system.platform import CMD, WINDOWS
-from ninjafix.toolchain import install
+from ninjafix.toolchain import remedies
 
 CODE = "msvc-missing"
 
@@ -83,6 +83,7 @@ FAILURE = Failure(
         Missing(HEADER, r"(?:basetsd|corecrt|crtdefs|vcruntime|io|stddef|assert|[wW]indows)\.h")
     ],
     stage=Stage.PLATFORM,
+    of_machine=True,
 )
 
 
@@ -102,7 +103,7 @@ def in_build(context: BuildContext) -> Findings:
         if best and best.kind == "msvc":
             yield Finding(CODE, message, edit(f"Build with {best}, {best.path}.", msvc=best.path))
         else:
-            yield Finding(CODE, f"This is a Windows build. {message}", install.msvc())
+            yield Finding(CODE, f"This is a Windows build. {message}", remedies.msvc())
     for symptom in context.symptoms(CODE):
         python = re.fullmatch(r"python3(\d+)t?\.lib", symptom.facts.get("library", ""))
         if python:
@@ -116,14 +117,14 @@ def _import_library(context: BuildContext, name: str, version: str, evidence: st
     roots = (prefix, *base, *private_prefixes(f"python-{version}"))
     found = [str(Path(root, "libs")) for root in roots if Path(root, "libs", name).is_file()]
     search = found and edit(f"Also search {found[0]}.", fallback_lib_dirs=(found[0],))
-    remedy = search or install.python_headers(context.machine, version)
+    remedy = search or remedies.python_headers(context.machine, version)
     return Finding(CODE, f"The linker cannot find {name}.", remedy, evidence)
 
 
 def in_machine(context: MachineContext) -> Findings:
     needs, _, cl, _ = context.chosen
     if WINDOWS and not needs.machine.compilers:
-        yield Finding(CODE, "No C++ compiler fits.", install.msvc())
+        yield Finding(CODE, "No C++ compiler fits.", remedies.msvc())
     elif isinstance(cl, Msvc) and not cl.is_set_up:
         cure = Manual("`ninjafix run` handles this, or in cmd you can run:", cl.set_up_command, CMD)
         yield Finding(CODE, f"This prompt is not set up for {cl}.", cure, advisory=True)

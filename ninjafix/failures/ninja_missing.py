@@ -36,6 +36,7 @@ FAILURE = Failure(
         )
     ],
     when_built=True,
+    of_machine=True,
 )
 
 

@@ -50,6 +50,7 @@ FAILURE = Failure(
         ),
     ],
     when_built=True,
+    of_machine=True,
 )
 
 

@@ -33,7 +33,7 @@ from ninjafix.failures.common.switch_toolkit import (
     use_toolkit,
 )
 from ninjafix.machine.toolkits import nvcc_in, torch_cuda_home
-from ninjafix.toolchain import install
+from ninjafix.toolchain import remedies
 from ninjafix.toolchain.torch_builds import install_torch, lacks_cuda
 
 CODE = "nvcc-missing"
@@ -94,6 +94,7 @@ FAILURE = Failure(
         ),
     ],
     stage=Stage.TOOLKIT,
+    of_machine=True,
 )
 
 
@@ -113,7 +114,7 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
         return install_torch(host)
     if host.windows:
         cuda = re.search(r"\+cu(\d\d)(\d)", host.torch)
-        return install.windows_toolkit(f"{cuda[1]}.{cuda[2]}" if cuda else "")
+        return remedies.windows_toolkit(f"{cuda[1]}.{cuda[2]}" if cuda else "")
     *earlier, last = facts["root"].split(":")
     if earlier and last.startswith("/"):
         text = "Set CUDA_HOME to one directory, with no colon."
@@ -145,7 +146,7 @@ def in_machine(context: MachineContext) -> Findings:
         return
     if not (toolkit or needs.machine.toolkits()):
         message = f"Building CUDA code for {context.torch.description} needs a toolkit."
-        yield Finding(CODE, message, install.toolkit(needs))
+        yield Finding(CODE, message, remedies.toolkit(needs))
     elif toolkit and not default:
         message = f"torch finds no nvcc in {torch_cuda_home() or 'the usual places'}."
         yield Finding(CODE, message, set_cuda_home(toolkit), advisory=True)

@@ -56,6 +56,7 @@ FAILURE = Failure(
         Messages("<=(?=K)>Killed", needs="build-failed", whole=True),
     ],
     stage=Stage.PLATFORM,
+    of_machine=True,
 )
 
 

@@ -22,7 +22,7 @@ from ninjafix.failures.common import (
     edit,
 )
 from ninjafix.machine.private import private_prefixes
-from ninjafix.toolchain import install
+from ninjafix.toolchain import remedies
 
 CODE = "python-headers-missing"
 
@@ -38,11 +38,14 @@ FAILURE = Failure(
     examples=("fatal error: Python.h: No such file or directory",),
     missing=[Missing(HEADER, r"(?:.*/)?(?:Python|pyconfig|patchlevel)\.h")],
     stage=Stage.SEARCH_PATHS,
+    of_machine=True,
 )
 
 
 def remedy(host: Host, facts: Facts) -> Remedy:
-    text = install.python_headers_by_hand(".".join(host.python.split(".")[:2]) or "3", host.windows)
+    text = remedies.python_headers_by_hand(
+        ".".join(host.python.split(".")[:2]) or "3", host.windows
+    )
     return Retry(f"{text} ninjafix can download them.", download=True)
 
 
@@ -60,7 +63,7 @@ def in_build(context: BuildContext) -> Findings:
             headers += prefix.glob("include/**/Python.h")
         found = [str(header.parent) for header in headers]
         search = found and edit(f"Also search {found[0]}.", header_dirs=(found[0],))
-        yield Finding(CODE, message, search or install.python_headers(context.machine, version))
+        yield Finding(CODE, message, search or remedies.python_headers(context.machine, version))
 
 
 def _misses_python_h(context: BuildContext, call: Call) -> bool:

@@ -126,6 +126,7 @@ FAILURE = Failure(
     of_package=True,
     is_wrong_result=True,
     when_built=True,
+    of_machine=True,
 )
 
 

@@ -46,6 +46,7 @@ FAILURE = Failure(
         ),
     ],
     when_built=True,
+    of_machine=True,
 )
 
 

@@ -38,6 +38,7 @@ FAILURE = Failure(
         )
     ],
     stage=Stage.STANDARD,
+    of_machine=True,
 )
 
 

@@ -51,6 +51,7 @@ FAILURE = Failure(
         )
     ],
     stage=Stage.TOOLKIT,
+    of_machine=True,
 )
 
 

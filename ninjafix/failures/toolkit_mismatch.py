@@ -21,7 +21,7 @@ from ninjafix.failures.common import (
 from ninjafix.failures.common.switch_toolkit import set_cuda_home, switch_toolkit
 from ninjafix.machine.binaries import read_binary
 from ninjafix.machine.toolkits import torch_cuda_home
-from ninjafix.toolchain import install
+from ninjafix.toolchain import remedies
 
 CODE = "toolkit-mismatch"
 
@@ -65,12 +65,13 @@ FAILURE = Failure(
     is_wrong_result=True,
     stage=Stage.TOOLKIT,
     when_built=True,
+    of_machine=True,
 )
 
 
 def remedy(host: Host, facts: Facts) -> Remedy:
     if host.windows:
-        return install.windows_toolkit(facts["exact"] or facts["wanted"])
+        return remedies.windows_toolkit(facts["exact"] or facts["wanted"])
     # `run` changes CUDA_HOME only for installs, and DeepSpeed checks it before any build starts.
     text = facts.fill("Use the CUDA {exact} toolkit.") or FAILURE.cure.description
     retry = Retry(text, download=True, install=True, from_start=True)
@@ -103,7 +104,7 @@ def in_machine(context: MachineContext) -> Findings:
         return
     if not toolkit and needs.machine.toolkits():
         message = f"Building CUDA code for {context.torch.description} needs a matching toolkit."
-        yield Finding(CODE, message, install.toolkit(needs))
+        yield Finding(CODE, message, remedies.toolkit(needs))
     elif toolkit and default and needs.why_unfit(default):
         message = f"torch uses {default} in {torch_cuda_home()}, but {needs.why_unfit(default)}."
         yield Finding(CODE, message, set_cuda_home(toolkit), advisory=True)

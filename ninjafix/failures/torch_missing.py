@@ -50,6 +50,13 @@ def remedy(host: Host, facts: Facts) -> Remedy:
     return RunAgain(FAILURE.cure.description, flags)
 
 
+def in_isolated_build(errors: str, host: Host) -> list[Finding]:
+    """uv resolves the build requirements first, which needs the network and our torch version."""
+    if "Failed to resolve requirements from" in errors and host.work.isolation_flag and host.torch:
+        return [Finding(CODE, "The isolated build failed.", remedy(host, Facts()))]
+    return []
+
+
 def before_torch(name: str) -> Finding:
     cure = InstallTorchFirst("Install the other packages first.", name)
     return Finding(CODE, f"{name} needs torch to be built.", cure)

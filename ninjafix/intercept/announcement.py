@@ -19,9 +19,8 @@ from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.intercept.target_variables import listed_targets
 from ninjafix.machine.machine import Machine
 from ninjafix.model.targets import Target
-from ninjafix.packages.cost import Cost, cost_of_sources, duration
+from ninjafix.packages.cost import Cost, cost_of_sources, duration, fast_hint
 from ninjafix.packages.project import Project
-from ninjafix.repair.rebuild import fast_hint
 from ninjafix.system.digest import digest
 from ninjafix.system.files import stamp
 from ninjafix.system.wrappers import EVENTS

@@ -12,17 +12,18 @@ from ninjafix.intercept.install_kind import is_installer
 from ninjafix.intercept.install_options import install_request
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import RunOptions
-from ninjafix.intercept.supply import publishers_under
 from ninjafix.intercept.torch_pin import as_list_entry
+from ninjafix.intercept.users_installer import publishers_under, rules_under
 from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import UnfitError
 from ninjafix.model.host import Argv
 from ninjafix.packages.distribution import Distribution, installed
 from ninjafix.packages.install_request import InstallRequest
+from ninjafix.packages.installer_rules import InstallerRules
 from ninjafix.packages.published import Publishers, Search
 from ninjafix.packages.recipes import SOURCE, STRANGER, WHEELS, Recipe, recipe_named
 from ninjafix.packages.requirements import allows, parse_requirements
-from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.environment import Environment
 from ninjafix.repair.wheel_proof import prove_published
 from ninjafix.system.scratch import scratch_space
 
@@ -70,11 +71,11 @@ class NamedWheels:
         with scratch_space() as scratch:
             publishers = publishers_under(self.options, places, self.machine, scratch, self.notify)
             for name in dict.fromkeys(each.name for each in named):
-                if self._is_satisfied(name, environment):
+                if _is_satisfied(name, self.request, self.machine, self.options):
                     continue
                 if self._may_take_wheels and self._find(name, publishers, environment):
                     continue
-                if _is_strangers(name, self.options, publishers):
+                if _is_strangers(name, self.options, publishers.rules):
                     self.strangers.append(recipe_named(name))
 
     def _parsed(self, lines: list[str]) -> list[Requirement]:
@@ -84,13 +85,6 @@ class NamedWheels:
         if requirement.url or requirement.name in _NO_PACKAGES:
             return False
         return bool(self.options.wheels.places) or _is_absent(recipe_named(requirement.name))
-
-    def _is_satisfied(self, name: str, environment: Environment) -> bool:
-        package = next((each for each in environment.packages if each.key == name), None)
-        is_elsewhere = self.request.target or self.request.prefix or self.options.builds_wheel
-        if not package or is_elsewhere:
-            return False
-        return not self.request.asks_for_another(name, package.version, self.machine.python)
 
     @property
     def _may_take_wheels(self) -> bool:
@@ -123,9 +117,10 @@ class NamedWheels:
         search = Search(name, accepts=accepts, asks_makers=is_absent, only_labelled=not is_absent)
         wheel = publishers.first(search, prove)
         if wheel:
+            self.notify(f"{name}: {wheel.taken}")
             self.folder.mkdir(exist_ok=True)
-            shutil.move(str(wheel), self.folder)
-            self._pins.append(f"{name}=={wheel.name.split('-')[1]}")
+            shutil.move(str(wheel.file), self.folder)
+            self._pins.append(f"{name}=={wheel.file.name.split('-')[1]}")
         return bool(wheel)
 
 
@@ -136,19 +131,25 @@ def stranger_in(request: InstallRequest, machine: Machine, options: RunOptions) 
     names = [name for name in names if recipe_named(name).pypi == STRANGER]
     if not names:
         return None
-    present = {each.key for each in installed(machine.python.paths)}
     options = options._replace(index_options=request.index_options)
+    wanted = (name for name in names if not _is_satisfied(name, request, machine, options))
     with scratch_space() as scratch:
-        publishers = publishers_under(options, (), machine, scratch, lambda line: None)
-        found = (n for n in names if n not in present and _is_strangers(n, options, publishers))
-        return next(map(recipe_named, found), None)
+        rules = rules_under(options, machine.python, scratch)
+        return next((recipe_named(n) for n in wanted if _is_strangers(n, options, rules)), None)
 
 
-def _is_strangers(name: str, options: RunOptions, publishers: Publishers) -> bool:
+def _is_satisfied(
+    name: str, request: InstallRequest, machine: Machine, options: RunOptions
+) -> bool:
+    package = next((each for each in installed(machine.python.paths) if each.key == name), None)
+    if not package or request.target or request.prefix or options.builds_wheel:
+        return False
+    return not request.asks_for_another(name, package.version, machine.python)
+
+
+def _is_strangers(name: str, options: RunOptions, rules: InstallerRules) -> bool:
     has_own_index = _OWN_INDEX.intersection(options.index_options)
-    return recipe_named(name).pypi == STRANGER and not (
-        has_own_index or publishers.rules.is_offline
-    )
+    return recipe_named(name).pypi == STRANGER and not (has_own_index or rules.is_offline)
 
 
 def _is_absent(recipe: Recipe) -> bool:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
 from typing import NoReturn, Sequence
 
 from ninjafix.intercept.install_kind import MAKE
 from ninjafix.intercept.reporting import send_message, wrapper_machine
-from ninjafix.intercept.session import REPLACED, Session
+from ninjafix.intercept.session import Session, users_values
 from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.system.wrappers import BYPASS
 from ninjafix.toolchain.provide import WHOLE_TOOLCHAIN
@@ -18,10 +17,9 @@ def enter_session(
     settings: WrapperSettings, python: str, install: str, needed: Sequence[str], exact: bool = False
 ) -> None:
     """Change this process's variables from the outer session's to those of a new one."""
-    for name, (ours, users) in json.loads(os.environ.get(REPLACED, "{}")).items():
-        if os.environ.get(name) == ours:
-            del os.environ[name]
-            os.environ.update({} if users is None else {name: users})
+    for name, value in users_values().items():
+        del os.environ[name]
+        os.environ.update({} if value is None else {name: value})
     settings.use_real_programs()
     options = settings.options._replace(install=install)
     invocation = wrapper_machine(settings).invocation

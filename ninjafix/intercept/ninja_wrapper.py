@@ -56,9 +56,7 @@ def run_ninja(
 
     settings.use_real_programs()
     request = request._replace(progress=progress_sender(graph.name))
-    report = build_intercepted(
-        _without_wrapper_paths(build, settings), request, bool(settings.options.install)
-    )
+    report = build_intercepted(_without_wrapper_paths(build, settings), request)
     repaired = {finding.code for finding in report.findings if finding.repairable}
     if report.action == "rolled back" and repaired == {"arch-cannot-run"}:
         report.notes.append("The build failed with the repair, so it was built without it.")

@@ -37,7 +37,10 @@ def intercepted(
     finally:
         ended.set()
         watcher.join()
-    for _, report in collect(folder).reports:
+    events = collect(folder)
+    for warning in events.warnings:
+        notify(f"warning: {warning}")
+    for _, report in events.reports:
         if not report.ok:
             build.problems.extend(finding for finding in report.findings if finding.blocks)
 
@@ -46,7 +49,9 @@ def _pass_on_events(folder: str, notify: Callable[[str], None], ended: threading
     said: set[str] = set()
     follower = Follower(folder)
     last_progress = time.monotonic()
-    while not ended.wait(0.1):
+    is_last = False
+    while not is_last:
+        is_last = ended.wait(0.1)
         for line in take_messages(folder):
             if line not in said:
                 said.add(line)

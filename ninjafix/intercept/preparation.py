@@ -28,7 +28,7 @@ from ninjafix.model.errors import NinjafixError, describe
 from ninjafix.packages.project import Project
 from ninjafix.packages.recipes import Recipe, recipe_named
 from ninjafix.system.platform import WINDOWS
-from ninjafix.system.resources import cores, default_jobs, has_jobserver
+from ninjafix.system.resources import default_jobs, has_jobserver, ninja_jobs
 from ninjafix.system.wrappers import (
     EVENTS,
     FORCE_BUILD,
@@ -175,8 +175,8 @@ def _prepare(
         os.environ[variable.name] = variable.value
         send_message(str(variable))
     if not (WINDOWS or has_jobserver()):
-        # As many as ninja starts. Where memory is short, the session has set MAX_JOBS.
-        reply.jobs = default_jobs() if os.environ.get("MAX_JOBS") else cores() + 2
+        # Where memory is short, the session has set MAX_JOBS.
+        reply.jobs = default_jobs() if os.environ.get("MAX_JOBS") else ninja_jobs()
     reply.gpus += map(described, absent_gpus(machine, settings.policy))
     # The targets that `run` has announced are built only if setup.py believes in a GPU.
     has_toolkit = ARCH_LIST in os.environ and (_has_our_toolkit() or not settings.lacks_toolchain)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import pickle
 import re
@@ -14,12 +13,12 @@ from typing import Iterator
 from ninjafix.intercept.backend_call import WHEEL, BackendCall
 from ninjafix.intercept.hook.common import FROM_INDEX, HASHED
 from ninjafix.intercept.reporting import send_message
-from ninjafix.intercept.session import REPLACED
+from ninjafix.intercept.session import users_values
 from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.intercept.shared_folder import make_room_for
-from ninjafix.intercept.supply import publishers_under
 from ninjafix.intercept.target_variables import ARCH_LIST, listed_targets
 from ninjafix.intercept.torch_first import running_command
+from ninjafix.intercept.users_installer import publishers_under
 from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import PackageError, UnfitError
 from ninjafix.model.policy import Policy
@@ -33,9 +32,10 @@ from ninjafix.packages.requirements import public_version
 from ninjafix.packages.source_tree import source_hash
 from ninjafix.packages.wheel import unpacked
 from ninjafix.packages.wheel_cache import Key, WheelCache
-from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.environment import Environment
 from ninjafix.repair.wheel_proof import OTHER_FILES, examine_wheel, prove_published
 from ninjafix.system.digest import digest
+from ninjafix.system.files import read_text
 from ninjafix.system.scratch import scratch_space
 from ninjafix.system.text import encode
 from ninjafix.system.wrappers import EVENTS, FORCE_BUILD
@@ -43,6 +43,7 @@ from ninjafix.toolchain.choose import choose_toolchain
 
 # conda's compilers set the other flags, and those two macros, in every environment.
 _MACRO = re.compile(r"(?<!\S)-[DU] *(?!NDEBUG|_FORTIFY_SOURCE|CMAKE_|Python)(\S+)")
+_TAKEN = "taken.txt"
 _FROM_UVS_INDEX = re.compile(r"[\\/]sdists-v\d+[\\/](pypi|index)[\\/]")
 
 
@@ -67,10 +68,11 @@ class ReadyWheel:
         folder = self.events / f"wheel-{name}"  # one install makes several calls
         if not folder.is_dir():
             folder.mkdir()
-            if not self._from_cache(key, folder):
-                self._from_publishers(folder)
+            taken = self._from_cache(key, folder) or self._from_publishers(folder)
+            (folder / _TAKEN).write_bytes(encode(taken))
         wheel = next(folder.glob("*.whl"), None)
-        if wheel and self.call.hook == WHEEL:
+        if wheel and self.call.hook == WHEEL:  # an editable install asks only for its metadata
+            send_message(f"{self.project.name}: {read_text(folder / _TAKEN)}")
             make_room_for(wheel, self.options.wheels.output_folder)
         if wheel:
             self.call.answer(wheel, self.version)
@@ -95,26 +97,26 @@ class ReadyWheel:
             program, _, flags = os.environ.get(name, "").partition(" ")
             yield str(compiler), os.path.basename(program), flags
 
-    def _from_cache(self, key: Key, folder: Path) -> bool:
+    def _from_cache(self, key: Key, folder: Path) -> str:
+        """Put a wheel into the folder, and return the words for it. With none, return ""."""
         wheel = self.cache.fetch(key, folder)
         if not wheel:
-            return False
+            return ""
         try:
             with unpacked(wheel) as package:
                 examine_wheel(self._environment().context(package, OTHER_FILES), False)
         except (PackageError, UnfitError):
             wheel.unlink()
-            return False
-        send_message(f"{self.project.name}: taking the wheel of an earlier, identical build")
-        return True
+            return ""
+        return "taking the wheel of an earlier, identical build"
 
-    def _from_publishers(self, folder: Path) -> None:
+    def _from_publishers(self, folder: Path) -> str:
         name = self.project.name
         torch = self.machine.torch
         places = self.options.wheels.places
         asked = self.events / f"asked-{digest(os.fsencode(f'{self.project.folder}{torch}'))}"
         if not torch or self._has_hashes or asked.exists():
-            return
+            return ""
         if not self._is_from_index:
             places = list(filter(os.path.isabs, places))  # only there are build records at hand
         search = Search(name, public_version(self.version), asks_makers=self._is_from_index)
@@ -122,9 +124,10 @@ class ReadyWheel:
             publishers = publishers_under(self.options, places, self.machine, scratch, send_message)
             wheel = publishers.first(search, self._prove)
             if wheel:
-                shutil.move(str(wheel), folder)
-            else:
-                asked.touch()
+                shutil.move(str(wheel.file), folder)
+                return wheel.taken
+        asked.touch()
+        return ""
 
     def _prove(self, wheel: Distribution) -> None:
         self._check_is_same_code(wheel)
@@ -219,8 +222,7 @@ def _is_noted(folder: str, variable: str) -> bool:
 
 
 def _users_value(name: str) -> str | None:
-    ours, users = json.loads(os.environ.get(REPLACED, "{}")).get(name, (None, None))
-    return users if ours and os.environ.get(name) == ours else os.environ.get(name)
+    return users_values().get(name, os.environ.get(name))
 
 
 @contextlib.contextmanager

@@ -137,7 +137,7 @@ def collect(folder: str) -> Events:
     reports: list[tuple[str, Report]] = list(map(pickle.loads, read("report")))
     manifests = [Path(os.fsdecode(path)) for path in read("seen")] + [r.path for _, r in reports]
     warnings = dict.fromkeys(text.decode() for text in read("warning"))
-    modules = b"\0".join(read("modules")).split(b"\0")
+    modules = filter(None, b"".join(read("modules")).split(b"\0"))
     uses = map(json.loads, b"".join(read("names")).splitlines())
     return Events(
         reports=reports,

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 from pathlib import Path
 from typing import Sequence
 
-from ninjafix.builds import find
 from ninjafix.builds.build import Build
-from ninjafix.builds.lock import STALE, UNKNOWN, Lock
 from ninjafix.builds.ninja import choose_ninja
 from ninjafix.failures import torch_cannot_run
 from ninjafix.intercept.install_kind import MAKE, PACKAGE
@@ -28,16 +25,18 @@ from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import SetVariable
 from ninjafix.model.targets import cuda_targets, parse_arch
 from ninjafix.repair.plan import resolve_native
-from ninjafix.system.files import read_or_empty
 from ninjafix.system.platform import CMD, WINDOWS
 from ninjafix.system.text import decode
 from ninjafix.system.wrappers import INDEX_OPTIONS, WHEEL_OPTIONS, real_program
 from ninjafix.toolchain.provide import provide_toolchain
 
-REPLACED = (
-    "NINJAFIX_REPLACED"  # for each variable that a session has set, its value and the old one
-)
-_NEARBY_ENTRIES = 5_000  # limit the search, as the current folder may contain data sets
+_REPLACED = "NINJAFIX_REPLACED"  # for each variable of a session, its value and the old one
+
+
+def users_values() -> dict[str, str | None]:
+    """Return what the user had in each variable that is still as a session has set it."""
+    replaced = json.loads(os.environ.get(_REPLACED, "{}"))
+    return {name: old for name, (ours, old) in replaced.items() if os.environ.get(name) == ours}
 
 
 class Session:
@@ -138,39 +137,12 @@ class Session:
     def environment(self) -> dict[str, str]:
         path = os.pathsep.join([*self.path, os.environ.get("PATH", os.defpath)])
         replaced = {name: (ours, os.environ.get(name)) for name, ours in self.variables.items()}
-        variables = {**self.variables, "PATH": path, REPLACED: json.dumps(replaced)}
+        variables = {**self.variables, "PATH": path, _REPLACED: json.dumps(replaced)}
         if self.options.index_options:
             variables[INDEX_OPTIONS] = json.dumps(self.options.index_options)
         if any(self.options.wheels):
             variables[WHEEL_OPTIONS] = json.dumps(self.options.wheels)
         return variables
-
-    def clear_stale_locks(self) -> list[str]:
-        """Remove stale locks now: torch would wait on one forever, before any wrapper runs."""
-        torch = self.machine.torch
-        messages = []
-        if not (torch and torch.lock_is_a_file):
-            return []
-        caches = find.torch_caches()
-        roots = find.environment_roots(self.machine.python)
-        locks = [path for root in roots for path in find.find_files(root, "lock")]
-        # A program may use its own build directory, which is usually near the current one.
-        locks += find.find_files(Path(), "lock", _NEARBY_ENTRIES)
-        for path in dict.fromkeys(path.absolute() for path in locks):
-            in_cache = any(cache in path.parents for cache in caches)
-            lock = Lock(path, is_a_file=True)
-            is_torchs = not read_or_empty(path, 1) and (
-                in_cache or path.with_name(find.MANIFEST_NAME).exists()
-            )
-            with contextlib.suppress(OSError):
-                status = lock.clear_if_stale() if is_torchs or lock.is_ours else None
-                if status and status.verdict == STALE:
-                    messages.append(f"removed the stale lock {path} ({status.reason})")
-                elif status and status.verdict == UNKNOWN:
-                    messages.append(
-                        f"if this hangs, remove {path}; it was kept because {status.reason}"
-                    )
-        return messages
 
     def exports_for_plain_use(self, events: Events) -> list[str]:
         """Return the exports that make torch write the same manifest without ninjafix."""

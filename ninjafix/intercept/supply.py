@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import glob
-import hashlib
 import os
 import shutil
 from pathlib import Path
-from typing import Callable, Sequence
 
 from ninjafix.intercept.reporting import send_message
 from ninjafix.intercept.settings import RunOptions, WrapperSettings
-from ninjafix.machine.installers import installers_for
+from ninjafix.intercept.users_installer import installer_under
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
 from ninjafix.model.build_requirements import BUILD_REQUIREMENTS
 from ninjafix.packages.dependencies import Supplier, is_missing
 from ninjafix.packages.distribution import installed
-from ninjafix.packages.installer import Index, Installer, working_installer
-from ninjafix.packages.installer_rules import InstallerRules
+from ninjafix.packages.installer import Index
 from ninjafix.packages.project import Project
-from ninjafix.packages.published import Publishers
 from ninjafix.packages.requirements import parse_requirements
+from ninjafix.system.digest import digest
 from ninjafix.system.files import user_dir
-from ninjafix.system.scratch import Scratch, scratch_space
+from ninjafix.system.scratch import scratch_space
 from ninjafix.system.wrappers import EVENTS, SUPPLIED
 
 
@@ -50,7 +47,7 @@ def supply_for(
         is_for_setuptools and not _unsatisfied(["setuptools>=70.1"], machine.python)
     ):
         return []
-    key = hashlib.sha256(ascii([machine.python.executable, missing]).encode()).hexdigest()[:16]
+    key = digest(ascii([machine.python.executable, missing]).encode())[:16]
     folder = Path(os.environ.get(EVENTS) or user_dir("cache"), f"{SUPPLIED}-{key}")
     if not folder.is_dir():
         send_message(f"{project.name}: supplying {', '.join(missing)} for this build only")
@@ -61,24 +58,6 @@ def supply_for(
 def _unsatisfied(lines: list[str], python: Python) -> list[str]:
     have = {each.key: each for each in installed(python.paths)}
     return [str(each) for each in parse_requirements(lines, python) if is_missing(each, have)]
-
-
-def installer_under(options: RunOptions, python: Python, scratch: Scratch) -> Installer:
-    """Return the installer of the user's command, which alone understands its options."""
-    using = installers_for(python.executable)._replace(uv=options.uv)
-    return Installer(working_installer(using, python, "uv" if options.uv else "pip"), scratch)
-
-
-def publishers_under(
-    options: RunOptions,
-    places: Sequence[str],
-    machine: Machine,
-    scratch: Scratch,
-    notify: Callable[[str], None],
-) -> Publishers:
-    installer = installer_under(options, machine.python, scratch)
-    rules = InstallerRules(installer, options.index_options, options.wheels.started_in)
-    return Publishers(places, options.download, rules, machine, notify)
 
 
 def supply(folder: Path, lines: list[str], python: Python, options: RunOptions) -> None:

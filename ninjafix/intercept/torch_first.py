@@ -21,7 +21,7 @@ from ninjafix.intercept.uv_environment import project_root
 from ninjafix.machine.python import Python
 from ninjafix.packages.distribution import canonical_name, installed, requirement_name
 from ninjafix.packages.install_request import InstallRequest
-from ninjafix.packages.locks import packages_in
+from ninjafix.packages.lock_files import packages_in
 from ninjafix.packages.project import Project
 from ninjafix.system.text import encode
 

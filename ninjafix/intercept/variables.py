@@ -15,7 +15,7 @@ from ninjafix.model.errors import PolicyError
 from ninjafix.model.gpus import Gpu, multiprocessors_of
 from ninjafix.model.policy import Policy
 from ninjafix.packages.recipes import Recipe, recipes
-from ninjafix.system.resources import cores, has_jobserver, jobs_in_memory
+from ninjafix.system.resources import has_jobserver, jobs_if_memory_is_short, ninja_jobs
 from ninjafix.system.shell import quote
 from ninjafix.toolchain.choose import choose_toolchain, too_new
 
@@ -77,11 +77,11 @@ class VariableChooser:
                     yield Variable(_CHOSEN_JOBS, jobs.value, "")
 
     def _jobs(self) -> Iterator[Variable]:
-        jobs = jobs_in_memory()
-        if jobs and jobs < cores() + 2:
+        jobs = jobs_if_memory_is_short()
+        if jobs:
             yield Variable("MAX_JOBS", str(jobs), "more compilers would not fit in memory")
         elif self.install:  # some packages choose fewer if it is unset
-            yield Variable("MAX_JOBS", str(cores() + 2), "")
+            yield Variable("MAX_JOBS", str(ninja_jobs()), "")
 
     def _cuda_home(self, toolkit: Toolkit) -> Iterator[Variable]:
         if self.home is None:
@@ -106,8 +106,8 @@ def jobs_for(recipe: Recipe) -> Iterator[Variable]:
     """Lower MAX_JOBS for a package whose compilers need more memory than most."""
     is_users = os.environ.get("MAX_JOBS", "") not in ("", os.environ.get(_CHOSEN_JOBS))
     if recipe.gb_per_job and not (is_users or has_jobserver()):
-        jobs = jobs_in_memory(recipe.gb_per_job)
-        if jobs and jobs < cores() + 2:
+        jobs = jobs_if_memory_is_short(recipe.gb_per_job)
+        if jobs:
             why = f"each compiler of {recipe.name} needs {recipe.gb_per_job} GB"
             yield Variable("MAX_JOBS", str(jobs), why)
 

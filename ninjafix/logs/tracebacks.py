@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from ninjafix.logs.window import squeeze
 
+# A line that a paste has left whole, and whose spaces are therefore the path's own.
+_WITH_SPACES = re.compile(r"(?m)^ *File '(.{1,300})', line \d+, in \S+$")
 # All of these see text with no spaces, as signatures do.
 _FRAME = re.compile(
-    r"File'(?P<file>[^']{1,300})',line(?P<line>\d+)"
+    r"File'(?P<file>(?:[^']|(?<!File)'(?=\w)){1,300})',line(?P<line>\d+)"
     # IPython, Colab and pytest
     r"|(?P<bare>(?:[A-Z]:\\|~?/)[^':,()\[\]]{1,250}?\.py)(?::(?P<row>\d+)[,:]|\]\([^)]{0,80}\))?in"
 )
@@ -52,10 +54,13 @@ def frames_in(text: str) -> list[Frame]:
     dense = squeeze(text).rpartition("Traceback(mostrecentcalllast)")[2]
     found = list(_FRAME.finditer(dense))
     ends = [*(match.start() for match in found[1:]), len(dense)]
-    return [
-        Frame(slashed(m["file"] or m["bare"]), m["line"] or m["row"] or "", dense[m.end() : end])
-        for m, end in zip(found, ends)
-    ]
+    spelled = {squeeze(path): path for path in _WITH_SPACES.findall(text)}
+    frames = []
+    for match, end in zip(found, ends):
+        path = spelled.get(match["file"], match["file"]) or match["bare"]
+        line = match["line"] or match["row"] or ""
+        frames.append(Frame(slashed(path), line, dense[match.end() : end]))
+    return frames
 
 
 def binary_in(before: str, after: str) -> Frame | None:

@@ -12,7 +12,7 @@ from ninjafix.packages import origin, same_code
 from ninjafix.packages.build_record import changes_the_program, record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Index, Wanted
-from ninjafix.packages.locks import lock_for
+from ninjafix.packages.lock_files import lock_for
 from ninjafix.packages.origin import Origin, origin_of
 from ninjafix.packages.published import Publishers, Search
 from ninjafix.packages.recipes import STRANGER, recipe_named

@@ -21,6 +21,7 @@ _EACH_TARGET = 12  # nvcc reads them again, and compiles the kernels
 _KERNEL_BYTES_A_SECOND = 100_000
 
 _USES_TORCH = re.compile(r"""#\s*include\s*("|<(torch|ATen|c10|TH|pybind11))""")
+_MANY_TARGETS = 3
 
 
 class Cost(NamedTuple):
@@ -86,3 +87,12 @@ def cost_of_rebuild(package: Distribution) -> Cost:
 def _cost(times: Sequence[float], targets: int) -> Cost:
     jobs = min(default_jobs(), cores())
     return Cost(len(times), targets, _START + max(sum(times) / jobs, max(times)), jobs)
+
+
+def fast_hint(unused: int) -> str:
+    if unused < _MANY_TARGETS:
+        return ""
+    return (
+        f"{unused} of the build's GPU targets are for other GPUs. --fast leaves them "
+        "out, which can make it several times as fast."
+    )

@@ -237,10 +237,10 @@ def _raise_unless_absent(output: Output, wanted: Wanted) -> None:
     if unreachable:
         raise DownloadError(f"Cannot read {wanted.where.name}: {unreachable[0].strip()[-300:]}")
     if not _NO_MATCH.search(output.text):
-        raise DownloadError(f"Cannot get {wanted.requirement}: {error_in(output)}")
+        raise DownloadError(f"Cannot get {wanted.requirement}: {_error_in(output)}")
 
 
-def error_in(output: Output) -> str:
+def _error_in(output: Output) -> str:
     """Return the installer's last error, on one line."""
     errors = re.findall(r"(?m)^ *(?:ERROR:|error:|×) (.*(?:\n +cause: .*)*)", output.text)
     last = errors[-1] if errors else output.text.strip().rpartition("\n")[2]

@@ -31,7 +31,6 @@ _TORCH_BUILD = re.compile(r"cpu|xpu|(cu|rocm)[\d.]+")
 class Origin(Enum):
     INDEX = "a package index, which one is not recorded"
     FOLDER = "a folder"
-    CHECKOUT = "a folder from which it is also imported"
     COMMIT = "a repository"
     ARCHIVE = "a source archive"
     WHEEL = "a wheel file"
@@ -42,7 +41,7 @@ def origin_of(package: Distribution) -> Origin:
     stored = package.direct_url
     url = str(stored.get("url", ""))
     if package.project:
-        return Origin.CHECKOUT if package.is_editable else Origin.FOLDER
+        return Origin.FOLDER
     if not stored or url.startswith(f"{TORCH_INDEX}/"):
         return Origin.UNKNOWN if _is_from_some_folder(package) else Origin.INDEX
     if url and {"vcs", "commit_id"} <= set(stored.get("vcs_info", {})):

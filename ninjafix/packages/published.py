@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable, Iterator, NamedTuple, Sequence
@@ -20,6 +19,7 @@ from ninjafix.packages.recipes import recipe_named
 from ninjafix.packages.requirements import as_version
 from ninjafix.packages.variants import Variant, distance, variant_of
 from ninjafix.packages.wheel import MAX_UNPACKED_BYTES, true_name, unpacked, why_tags_unfit
+from ninjafix.system.digest import digest_file
 from ninjafix.system.files import open_regular
 from ninjafix.system.text import without_passwords
 
@@ -43,6 +43,10 @@ class Published(NamedTuple):
     listed_as: str
     file: Path  # a copy, named as installers demand
 
+    @property
+    def taken(self) -> str:
+        return f"taking {self.listed_as} from {self.place}, with no compile"
+
 
 class Publishers:
     def __init__(
@@ -62,17 +66,15 @@ class Publishers:
         self.notify = notify
         self._silent: set[str] = set()  # the places that are not worth asking again
 
-    def first(self, search: Search, prove: Callable[[Distribution], None]) -> Path | None:
+    def first(self, search: Search, prove: Callable[[Distribution], None]) -> Published | None:
         """Return the best wheel for which `prove` raises no UnfitError."""
-        for place, listed_as, file in self.wheels(search):
+        for published in self.wheels(search):
             try:
-                with unpacked(file) as wheel:
+                with unpacked(published.file) as wheel:
                     prove(wheel)
+                return published
             except (PackageError, UnfitError) as why:
-                self.notify(f"Skipping {listed_as}: {why}")
-                continue
-            self.notify(f"{search.name}: taking {listed_as} from {place}, with no compile")
-            return file
+                self.notify(f"Skipping {published.listed_as}: {why}")
         return None
 
     def wheels(self, search: Search) -> Iterator[Published]:
@@ -160,13 +162,8 @@ class Publishers:
         self.notify(f"Downloading {link.name}")
         with open(file, "w+b") as copy:
             https.fetch(link.url, copy, connection, MAX_UNPACKED_BYTES, "*/*")
-            if link.hashed:
-                hasher = hashlib.new(link.hashed[0])
-                copy.seek(0)
-                for block in iter(lambda: copy.read(1 << 20), b""):
-                    hasher.update(block)
-                if hasher.hexdigest() != link.hashed[1]:
-                    raise PackageError("its hash is not the one that is listed.")
+        if link.hashed and digest_file(file, link.hashed[0]) != link.hashed[1]:
+            raise PackageError("its hash is not the one that is listed.")
         return file
 
 

@@ -18,6 +18,7 @@ WHEELS = "wheels"
 STALE = "stale"
 NOTHING = "nothing"
 STRANGER = "stranger"
+_ON_PYPI = (SOURCE, WHEELS, STALE, NOTHING, STRANGER)
 
 _KINDS = {
     str: "text",
@@ -29,7 +30,7 @@ _KINDS = {
 # For some keys, a pattern for each of their texts or names, and that pattern in words.
 _VARIABLE = (r"\w+", "the name of a variable")
 _FORMS = {
-    "pypi": ("source|wheels|stale|nothing|stranger", "source, wheels, stale, nothing or stranger"),
+    "pypi": ("|".join(_ON_PYPI), f"{', '.join(_ON_PYPI[:-1])} or {_ON_PYPI[-1]}"),
     "target_format": (r"8\.0[;, ]9\.0a?|80[;, ]90a?", 'like "80;90" or "8.0 9.0a"'),
     "wheels": (r"https://\S+", "a URL that starts with https://"),
     "target_values": (r"[1-9]\d\d?", 'like "80"'),

@@ -15,6 +15,7 @@ from ninjafix.model.errors import PackageError
 from ninjafix.model.versions import parse_version
 from ninjafix.packages.distribution import Distribution, distributions_in
 from ninjafix.system.files import open_regular
+from ninjafix.system.scratch import runnable_temp
 from ninjafix.system.text import encode
 
 MAX_UNPACKED_BYTES = 32 << 30
@@ -26,7 +27,7 @@ _INTO_SITE = re.compile(r"^[^/]+\.data/(platlib|purelib)/")
 @contextlib.contextmanager
 def unpacked(wheel: Path) -> Iterator[Distribution]:
     """Unpack a wheel into a temporary folder, as an installer would lay it out."""
-    with tempfile.TemporaryDirectory(prefix="ninjafix-") as folder:
+    with tempfile.TemporaryDirectory(prefix="ninjafix-", dir=runnable_temp()) as folder:
         with opened(wheel) as archive:
             for entry in archive.infolist():
                 entry.filename = _INTO_SITE.sub("", entry.filename) or "./"

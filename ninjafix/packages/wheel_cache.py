@@ -14,15 +14,21 @@ from ninjafix.machine.binaries import constants, read_binary
 from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import PackageError
 from ninjafix.packages.build_record import is_a_choice, record_in
-from ninjafix.packages.distribution import Distribution, canonical_name, installed, requirement_name
+from ninjafix.packages.distribution import (
+    Distribution,
+    canonical_name,
+    hash_of,
+    installed,
+    requirement_name,
+)
 from ninjafix.packages.project import Project
 from ninjafix.packages.recipes import recipe_named
 from ninjafix.packages.same_code import is_generated
 from ninjafix.packages.source_tree import repository_of, source_hash, tree_hashes
 from ninjafix.packages.wheel import unpacked
 from ninjafix.system import result_cache
-from ninjafix.system.digest import digest
-from ninjafix.system.files import read_or_empty, read_text, stamp
+from ninjafix.system.digest import digest, digest_file
+from ninjafix.system.files import StrPath, read_or_empty, read_text, stamp
 from ninjafix.system.process import run_program
 from ninjafix.system.text import encode
 from ninjafix.version import __version__
@@ -34,14 +40,16 @@ _OF_TOOLS = re.compile(
 )
 _NO_CHOICE = re.compile(r"M(AKE)?FLAGS|CMAKE_POLICY_VERSION_MINIMUM|TORCH_(HOME|EXTENSIONS_DIR)")
 # Their versions do not show in a binary.
-_ONLY_TOOLS = {"pip", "setuptools", "wheel", "packaging", "ninja", "torch", "psutil"}
+_ONLY_TOOLS = {"pip", "setuptools", "wheel", "packaging", "ninja", "psutil"}
 # An rpath to these does nothing, since they are loaded before any extension.
 _LOADED_WITH_TORCH = re.compile(r"lib(c10|torch|cudart|stdc\+\+|gcc_s|gomp|python)|lib[cm]\.so")
 _SOURCE_NAME = rb"[^\0\s\"]*\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inl|inc)\b"
 _SCRIPT = re.compile(r"(CMakeLists\.txt|\.cmake|Makefile|\.sh|pyproject\.toml)$")
 _STARTS_A_TOOL = re.compile(r"""['"](cmake|make|meson|bash|sh)['" ]|\.sh['" ]|\bskbuild\b""")
 # One of these changes when the system gets other headers or libraries.
-_OF_THE_SYSTEM = ("/etc/ld.so.cache", "/var/lib/dpkg/status", "/usr/include")
+_OF_THE_SYSTEM = ("/etc/ld.so.cache", "/var/lib/dpkg/status")
+_SYSTEM_HEADERS = ("/usr/include", "/usr/local/include")
+_HEADERS = (".h", ".hpp", ".cuh", ".inl", ".pxd")
 _ANYWHERE = "anywhere"
 
 
@@ -107,10 +115,14 @@ class WheelCache:
         # A build may use all that this processor has.
         flags = re.search(r"(?m)^(flags|Features)\s*:.*", read_text("/proc/cpuinfo", 1 << 14))
         yield platform.system(), platform.machine(), platform.libc_ver(), flags and flags[0]
-        local = sorted(map(str, Path("/usr/local/include").rglob("*")))
-        yield [stamp(path) for path in (*_OF_THE_SYSTEM, *local)]
+        system = [*_OF_THE_SYSTEM, *(file for each in _SYSTEM_HEADERS for file in _files_in(each))]
+        yield [stamp(str(file)) for file in system]
+        include = Path(python.prefix, "include")
+        if str(include) not in _SYSTEM_HEADERS:  # by content, so that a like environment matches
+            yield [(file.relative_to(include), digest_file(file)) for file in _files_in(include)]
         yield self._chosen_variables(files)
-        yield sorted(str(each) for each in installed(python.paths) if self._is_used(each))
+        used = [each for each in installed(python.paths) if self._is_used(each)]
+        yield sorted((each.key, each.version, _edited_headers(each)) for each in used)
         if os.path.exists(repository_of(folder) / ".git"):  # the version may come from there
             yield run_program(["git", "describe", "--tags", "--always", "--long"], cwd=folder)
 
@@ -135,7 +147,7 @@ class WheelCache:
     def _used_names(self) -> set[str]:
         declared = map(requirement_name, self.project.declared_requirements)
         names = {*declared, *map(canonical_name, self.project.mentioned_modules())}
-        return names - {canonical_name(self.project.name)}
+        return {*names, "torch"} - {canonical_name(self.project.name)}
 
     @property
     def _place(self) -> str:
@@ -156,3 +168,17 @@ class WheelCache:
             if any(map(pattern.search, constants(path) if binary else [read_or_empty(path)])):
                 return True
         return False
+
+
+def _files_in(folder: StrPath) -> list[Path]:
+    found = (Path(each, name) for each, _, names in os.walk(folder) for name in names)
+    return sorted(filter(os.path.isfile, found))
+
+
+def _edited_headers(package: Distribution) -> list[tuple[str, str]]:
+    """An installer writes RECORD last. Forums often advise editing one of torch's headers."""
+    installed_at = (stamp(package.info / "RECORD") or [0, 0])[1]
+    headers = (name for name in package.listed_files if name.endswith(_HEADERS))
+    newer = (n for n in headers if (stamp(f"{package.root}/{n}") or [0, 0])[1] > installed_at)
+    hashes = ((name, hash_of(package.root / name)) for name in newer)
+    return [(name, hashed) for name, hashed in hashes if hashed != package.record[name]]

@@ -7,7 +7,6 @@ from typing import Protocol
 from ninjafix.builds.ninja import FailedStep
 from ninjafix.failures import download_failed, torch_api_mismatch, torch_missing
 from ninjafix.failures.common.explain import explain
-from ninjafix.logs.facts import Facts
 from ninjafix.model.errors import DownloadError, UnfitError
 from ninjafix.model.findings import Finding
 from ninjafix.model.host import Argv, Host
@@ -55,14 +54,7 @@ class CommandJob:
         text = failures[0].text
         host = self.host()
         found = explain(errors_of(text), host)[:1]
-        # uv resolves the build requirements first, which needs the network and our torch version.
-        if (
-            "Failed to resolve requirements from" in text
-            and host.work.isolation_flag
-            and host.torch
-        ):
-            cure = torch_missing.remedy(host, Facts())
-            found = [Finding(torch_missing.CODE, "The isolated build failed.", cure)]
+        found = torch_missing.in_isolated_build(text, host) or found
         pin = self.command.broken_pin(text)
         if pin and not any(finding.repairable for finding in found):
             return [torch_api_mismatch.against_pin(pin, host)]

@@ -16,6 +16,7 @@ from ninjafix.model.advice import render
 from ninjafix.model.findings import merged
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import Manual, SetVariable
+from ninjafix.packages.cost import fast_hint
 from ninjafix.repair import build_output
 from ninjafix.repair.apply import locked_build, recover_if_interrupted
 from ninjafix.repair.engine import Outcome, Result, as_errors, run_job
@@ -27,7 +28,6 @@ from ninjafix.repair.verify import verify_outputs
 from ninjafix.system.text import encode
 from ninjafix.system.wrappers import real_program
 
-_MANY_TARGETS = 3
 _UNDER_INSTALL = "it was built under an install command's variables"
 _KEEP_AN_EDIT = (CMAKE, MESON, OTHER)  # as far as is known, these do not write at each start
 
@@ -59,12 +59,12 @@ def _fail_if_it_will_be_undone(report: Report, build: Build) -> None:
         report.ok = False
 
 
-def build_intercepted(build: Build, request: Request, is_install: bool) -> Report:
+def build_intercepted(build: Build, request: Request) -> Report:
     """Build for a generator that is waiting on ninja, unless the result would be wrong."""
 
     def finish(job: ManifestJob, result: Result, report: Report) -> None:
         if result.outcome is Outcome.SUCCEEDED:
-            _keep(job, report, _UNDER_INSTALL if is_install else "")
+            _keep(job, report, _UNDER_INSTALL if build.machine.installing else "")
             return
         saved = build_output.save(report, ".ninja", job.plan.edited.manifest.files[report.path])
         report.notes += [f"Manifest as built: {saved}"] if saved else []
@@ -150,15 +150,6 @@ def _suggest_fast(job: ManifestJob) -> None:
     hint = fast_hint(len({target.name for target in context.unused_targets})) if may_help else ""
     if hint and not is_announced:
         job.request.notify(hint)
-
-
-def fast_hint(unused: int) -> str:
-    if unused < _MANY_TARGETS:
-        return ""
-    return (
-        f"{unused} of the build's GPU targets are for other GPUs. --fast leaves them "
-        "out, which can make it several times as fast."
-    )
 
 
 def _finish_for_user(job: ManifestJob, result: Result, report: Report) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import Callable, NamedTuple, TypeVar
 
 from ninjafix.machine.machine import Invocation
 from ninjafix.model.errors import ManifestError, describe
@@ -15,6 +15,9 @@ from ninjafix.sources.name_uses import Use
 
 PLANNED = "planned"  # the action of a dry run
 RESTORED = "restored"  # a project was given removed Python names
+_CORRECT_MANIFEST = "Correct that line, or delete the file so that it is regenerated."
+
+R = TypeVar("R", bound="Report")
 
 
 class Request(NamedTuple):
@@ -68,18 +71,13 @@ class Report:
     output: str = field(default="", repr=False)
     repairs: list[str] = field(default_factory=list, repr=False)  # in short, for `run`
 
-    @classmethod
-    def of_error(cls, path: Path, state: str, error: Exception) -> Report:
+    def with_error(self: R, error: Exception) -> R:
         tip = getattr(error, "tip", "")
-        report = cls(path, state, path.parent.name, ok=False, error=describe(error))
+        report = replace(self, ok=False, error=describe(error))
         if isinstance(error, ManifestError):
-            remedy = Manual(
-                tip or "Correct that line, or delete the file so that it is regenerated."
-            )
-            report.findings.append(Finding("manifest-invalid", report.error, remedy))
-        elif tip:
-            report.notes.append(tip)
-        return report
+            remedy = Manual(tip or _CORRECT_MANIFEST)
+            return replace(report, findings=[Finding("manifest-invalid", report.error, remedy)])
+        return replace(report, notes=[*self.notes, tip]) if tip else report
 
     def as_json(self) -> dict[str, object]:
         plain = {
@@ -105,3 +103,7 @@ class PackageReport(Report):
     def as_json(self) -> dict[str, object]:
         keys = "name version path ok findings action verified unverified notes log error"
         return {key: value for key, value in super().as_json().items() if key in keys.split()}
+
+
+class FolderReport(PackageReport):
+    """What happened to a folder of Python code, which need not be installed."""

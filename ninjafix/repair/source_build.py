@@ -18,12 +18,11 @@ from ninjafix.model.targets import Target, format_capability, sorted_targets
 from ninjafix.packages.build_record import record_of, variables_to_replay
 from ninjafix.packages.candidates import Candidate
 from ninjafix.packages.distribution import Distribution
-from ninjafix.packages.installer import Installer, Wanted, error_in
+from ninjafix.packages.installer import Installer, Wanted
 from ninjafix.packages.relocate import drop_prefix
 from ninjafix.packages.source_tree import SourceCopy
 from ninjafix.repair import build_output
-from ninjafix.repair.examine_package import Environment
-from ninjafix.system.process import Output
+from ninjafix.repair.environment import Environment
 from ninjafix.system.wrappers import FORCE_BUILD
 from ninjafix.toolchain.choose import choose_toolchain
 
@@ -116,43 +115,38 @@ class SourceBuild:
         if not wanted:
             assert candidate.folder
             wanted = Wanted(str(SourceCopy(candidate.folder, folder).project))
-        with self.intercept(policy) as intercepted:
-            variables = {**variables_to_replay(self.package), **intercepted.variables}
-            variables[FORCE_BUILD] = "1"
+
+        def variables_under(session: dict[str, str]) -> dict[str, str]:
+            variables = {**variables_to_replay(self.package), **session}
             arch_list = self._arch_list(variables.get(_ARCH_LIST, os.environ.get(_ARCH_LIST, "")))
-            if arch_list:
-                variables[_ARCH_LIST] = arch_list
-            wheel, output = self.installer.build(wanted, variables)
-        shutil.rmtree(folder, ignore_errors=True)
-        self.machine.look_again()  # a toolkit may have been downloaded
-        if not wheel:
-            raise _failure(intercepted, output, folder, self.machine)
-        drop_prefix(wheel, folder)
-        return wheel
+            return {**variables, _ARCH_LIST: arch_list} if arch_list else variables
+
+        session = self.intercept(policy)
+        return build_wheel(wanted, folder, session, self.installer, self.machine, variables_under)
 
 
-def build_folder(
-    copy: SourceCopy, session: ContextManager[Intercepted], installer: Installer, machine: Machine
+def build_wheel(
+    wanted: Wanted,
+    folder: Path,
+    session: ContextManager[Intercepted],
+    installer: Installer,
+    machine: Machine,
+    variables_under: Callable[[dict[str, str]], dict[str, str]] = dict,
 ) -> Distribution:
-    """Build a project that need not be installed."""
+    """`folder` holds the copy of the source, if there is one, and is deleted."""
     with session as intercepted:
-        variables = {**intercepted.variables, FORCE_BUILD: "1"}
-        wheel, output = installer.build(Wanted(str(copy.project)), variables)
+        variables = {**variables_under(intercepted.variables), FORCE_BUILD: "1"}
+        wheel, output = installer.build(wanted, variables)
+    shutil.rmtree(folder, ignore_errors=True)
+    machine.look_again()  # a toolkit may have been downloaded
     if not wheel:
-        raise _failure(intercepted, output, copy.folder, machine)
+        failures = [FailedStep("", output.text)]
+        causes = intercepted.problems or build_output.causes(
+            failures, [], lambda: machine.host(machine.torch)
+        )
+        raise BuildFailed([_without(str(folder), cause) for cause in causes[:1]])
+    drop_prefix(wheel, folder)
     return wheel
-
-
-def _failure(build: Intercepted, output: Output, folder: Path, machine: Machine) -> BuildFailed:
-    causes = build.problems or _causes(output, machine)
-    return BuildFailed([_without(str(folder), cause) for cause in causes[:1]])
-
-
-def _causes(output: Output, machine: Machine) -> list[Finding]:
-    found = build_output.causes(
-        [FailedStep("", output.text)], [], lambda: machine.host(machine.torch)
-    )
-    return [cause._replace(evidence=cause.evidence or error_in(output)) for cause in found]
 
 
 def _without(prefix: str, finding: Finding) -> Finding:

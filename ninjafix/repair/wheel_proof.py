@@ -7,7 +7,8 @@ from ninjafix.model.errors import UnfitError
 from ninjafix.model.remedies import Manual
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.origin import unmet_torch_requirement
-from ninjafix.repair.examine_package import Environment, examine_package
+from ninjafix.repair.environment import Environment
+from ninjafix.repair.examine_package import examine_package
 from ninjafix.repair.verification import Verification
 from ninjafix.repair.verify_package import verify_package
 

@@ -12,8 +12,8 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def digest_file(path: Path) -> str | None:
-    hasher = hashlib.sha256()
+def digest_file(path: Path, algorithm: str = "sha256") -> str | None:
+    hasher = hashlib.new(algorithm)
     try:
         with open_regular(path) as file:
             for block in iter(lambda: file.read(1 << 20), b""):

@@ -115,6 +115,18 @@ def atomic_write(
         sync_directory(path.parent)
 
 
+def copy_file(
+    source: Path,
+    target: Path,
+    mode: int | None = None,
+    mtime: int | None = None,
+    durable: bool = True,
+) -> None:
+    writing = atomic_write(target, mode=mode, mtime=mtime, durable=durable)
+    with open_regular(source) as old, writing as new:
+        shutil.copyfileobj(old, new)
+
+
 def write_file(path: Path, data: bytes, *, durable: bool = True, keep_time: bool = False) -> None:
     before = stamp(path) if keep_time else None
     with atomic_write(path, mtime=before[1] if before else None, durable=durable) as file:

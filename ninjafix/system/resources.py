@@ -36,6 +36,16 @@ def jobs_in_memory(gb_per_job: int = GB_PER_JOB) -> int | None:
     return None if memory is None else max(1, memory // (gb_per_job << 30))
 
 
+def ninja_jobs() -> int:
+    """As many compilers as ninja starts."""
+    return cores() + 2
+
+
+def jobs_if_memory_is_short(gb_per_job: int = GB_PER_JOB) -> int | None:
+    jobs = jobs_in_memory(gb_per_job)
+    return jobs if jobs and jobs < ninja_jobs() else None
+
+
 def default_jobs() -> int:
     asked = os.environ.get("MAX_JOBS", "")
     if asked.isdecimal() and int(asked) > 0:

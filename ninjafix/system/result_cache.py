@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 from pathlib import Path
 
 from ninjafix.system.digest import digest_file
-from ninjafix.system.files import atomic_write, make_dirs, stamp, try_to_remove, user_dir
+from ninjafix.system.files import copy_file, make_dirs, stamp, try_to_remove, user_dir
 
 FOLDER = "NINJAFIX_RESULTS"  # a temporary one, where the user wants no cache
 MAX_BYTES = 10 << 30
@@ -27,8 +26,7 @@ def keep(key: str, file: Path, name: str) -> None:
     with contextlib.suppress(OSError):
         make_dirs(folder() / key)
         path = folder() / key / f"{digest_file(file)}-{name}"
-        with open(file, "rb") as source, atomic_write(path, durable=False) as copy:
-            shutil.copyfileobj(source, copy)
+        copy_file(file, path, durable=False)
         _trim()
 
 
@@ -42,8 +40,7 @@ def fetch(key: str, name: str, destination: Path) -> bool:
         with contextlib.suppress(OSError):
             if kept_as == name and digest_file(path) == content:
                 os.utime(path)
-                with open(path, "rb") as source, atomic_write(destination, durable=False) as copy:
-                    shutil.copyfileobj(source, copy)
+                copy_file(path, destination, durable=False)
                 return True
     return False
 

@@ -74,14 +74,14 @@ class Scratch(NamedTuple):
 
 @contextlib.contextmanager
 def scratch_space() -> Iterator[Scratch]:
-    with tempfile.TemporaryDirectory(prefix="ninjafix-", dir=_parent()) as name:
+    with tempfile.TemporaryDirectory(prefix="ninjafix-", dir=runnable_temp()) as name:
         folder = os.path.realpath(name)
         cleaner = [sys.executable, "-I", "-S", "-c", _CLEAN_UP_ON_EOF, folder]
         with subprocess.Popen(cleaner, stdin=subprocess.PIPE, start_new_session=True):
             yield Scratch(Path(folder))
 
 
-def _parent() -> str:
+def runnable_temp() -> str:
     """Libraries are loaded from the folder, which some clusters forbid for /tmp."""
     usual = tempfile.gettempdir()
     if sys.platform == "linux" and os.statvfs(usual).f_flag & os.ST_NOEXEC:

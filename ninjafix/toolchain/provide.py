@@ -7,7 +7,7 @@ from typing import Sequence
 from ninjafix.machine.machine import Machine
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import InstallToolchain, Remedy
-from ninjafix.toolchain import install
+from ninjafix.toolchain import remedies
 from ninjafix.toolchain.choose import Toolchain, choose_toolchain
 
 TOOLKIT = "toolkit"
@@ -34,7 +34,7 @@ def _remedy_if_missing(chosen: Toolchain, part: str, exact: bool) -> Remedy | No
     needs, toolkit, host, _ = chosen
     if part == COMPILER:
         newest = toolkit.newest_host("gcc") if toolkit else None
-        return None if host else install.compiler(needs, newest)
+        return None if host else remedies.compiler(needs, newest)
     cuda = needs.torch.cuda if needs.torch else None
     is_unusable = toolkit is None or (exact and toolkit.version != cuda and not needs.named)
-    return install.toolkit(needs) if cuda and is_unusable else None
+    return remedies.toolkit(needs) if cuda and is_unusable else None

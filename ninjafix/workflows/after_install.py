@@ -12,7 +12,7 @@ from ninjafix.intercept.install_options import install_request, wheel_folders
 from ninjafix.intercept.installs import Before
 from ninjafix.intercept.reporting import Events
 from ninjafix.intercept.session import Session
-from ninjafix.intercept.supply import installer_under
+from ninjafix.intercept.users_installer import installer_under
 from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import NinjafixError, describe
 from ninjafix.packages.candidates import Limits
@@ -21,12 +21,12 @@ from ninjafix.packages.installer import Index
 from ninjafix.packages.origin import Origin, origin_of, source_arguments
 from ninjafix.packages.recipes import recipe_named
 from ninjafix.packages.site import site_for
-from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.environment import Environment
 from ninjafix.repair.request import PackageReport, Request
 from ninjafix.system.scratch import scratch_space
 from ninjafix.system.wrappers import STARTED
 from ninjafix.workflows.check_packages import is_replaceable
-from ninjafix.workflows.fix_packages import carry_out, new_job
+from ninjafix.workflows.fix_packages import carry_out, new_search
 from ninjafix.workflows.prove_install import AGAIN, Checkout, prove_package, prove_wheel
 
 _FROM_CACHE = "It came from a cache and did not fit, so it was replaced."
@@ -109,10 +109,10 @@ class Install:
             with scratch_space() as scratch:
                 site = package.root if self.request.target else site_for(package, python)
                 installer = installer_under(options, python, scratch)
-                job = new_job(environment, package, site, installer, options, request)
-                done = carry_out(job, report, request, limits)
+                search = new_search(environment, package, site, installer, options, request)
+                done = carry_out(search, report, request, limits)
         except (NinjafixError, OSError) as error:
             return replace(report, notes=[describe(error)])
         if done.action == "replaced":
             return replace(done, notes=[_FROM_INDEX if package.is_published else _FROM_CACHE])
-        return done if job.passed_over else report
+        return done if search.passed_over else report

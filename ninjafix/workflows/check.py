@@ -7,8 +7,8 @@ from ninjafix.builds.build import Build
 from ninjafix.builds.graph import TORCH_JIT
 from ninjafix.builds.status import UNTOUCHED, status_of
 from ninjafix.machine.machine import Machine
+from ninjafix.repair.environment import Environment
 from ninjafix.repair.examine import describe_build
-from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.plan import Plan
 from ninjafix.repair.request import Report, Request
 from ninjafix.workflows.check_packages import check_file, check_installed, is_package_file

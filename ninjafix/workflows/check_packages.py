@@ -9,7 +9,7 @@ from typing import Sequence
 
 from ninjafix.failures import wheel_unfit
 from ninjafix.machine.binaries import read_binary
-from ninjafix.model.errors import PackageError, describe
+from ninjafix.model.errors import PackageError
 from ninjafix.model.findings import Finding
 from ninjafix.model.remedies import Manual, Remedy, ReplacePackage
 from ninjafix.packages.backup import FINISHING, PENDING, backups_in
@@ -17,7 +17,8 @@ from ninjafix.packages.distribution import BINARY, Distribution, module_path
 from ninjafix.packages.origin import unmet_torch_requirement
 from ninjafix.packages.site import refuse_if_managed, site_for
 from ninjafix.packages.wheel import unpacked
-from ninjafix.repair.examine_package import Environment, examine_package
+from ninjafix.repair.environment import Environment
+from ninjafix.repair.examine_package import examine_package
 from ninjafix.repair.request import PackageReport, Report
 from ninjafix.system.files import StrPath, open_regular
 from ninjafix.workflows.package_plan import unrepaired
@@ -78,13 +79,8 @@ def check_package(
         package.record  # noqa: B018  # raises if it is damaged
         report.findings = examine_package(environment.context(package, remedy))
     except (PackageError, OSError) as error:
-        return with_error(report, error)
+        return report.with_error(error)
     return replace(report, ok=all(finding.advisory for finding in report.findings))
-
-
-def with_error(report: PackageReport, error: Exception) -> PackageReport:
-    tips = list(filter(None, [getattr(error, "tip", "")]))
-    return replace(report, ok=False, error=describe(error), notes=report.notes + tips)
 
 
 def check_file(environment: Environment, given: StrPath) -> PackageReport:
@@ -97,7 +93,7 @@ def check_file(environment: Environment, given: StrPath) -> PackageReport:
             else _check_binary(environment, path)
         )
     except (PackageError, OSError) as error:
-        report = with_error(PackageReport(path, "", path.name), error)
+        report = PackageReport(path, "", path.name).with_error(error)
     return replace(report, path=path)
 
 

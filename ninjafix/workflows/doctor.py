@@ -16,8 +16,8 @@ from ninjafix.model.policy import Policy
 from ninjafix.model.targets import format_capability, format_targets
 from ninjafix.model.versions import format_version
 from ninjafix.packages.saved_settings import saved_files, saved_variables
+from ninjafix.repair.environment import Environment
 from ninjafix.repair.examine_machine import examine_machine
-from ninjafix.repair.examine_package import Environment
 from ninjafix.repair.request import PackageReport
 from ninjafix.system import result_cache
 from ninjafix.system.platform import WINDOWS

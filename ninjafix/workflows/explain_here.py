@@ -22,8 +22,9 @@ from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
 from ninjafix.model.remedies import InstallPackage, Retry, RunAgain
 from ninjafix.packages.origin import source_arguments
+from ninjafix.repair.environment import Environment
 from ninjafix.repair.examine_machine import examine_machine
-from ninjafix.repair.examine_package import Environment, examine_package
+from ninjafix.repair.examine_package import examine_package
 from ninjafix.repair.request import Request
 from ninjafix.system.files import is_within, read_text
 from ninjafix.toolchain.choose import choose_toolchain

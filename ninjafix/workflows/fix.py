@@ -10,7 +10,7 @@ from ninjafix.builds.build import Build
 from ninjafix.machine.machine import Invocation, Machine
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.packages.source_tree import build_outputs
-from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.environment import Environment
 from ninjafix.repair.rebuild import rebuild
 from ninjafix.repair.request import PLANNED, PackageReport, Report, Request
 from ninjafix.system.files import is_within

@@ -27,8 +27,8 @@ from ninjafix.packages.published import Publishers
 from ninjafix.packages.site import site_for
 from ninjafix.packages.swap import EditConflict, Swap, identity
 from ninjafix.repair import build_output
-from ninjafix.repair.examine_package import Environment
-from ninjafix.repair.package_job import PackageJob, Replacement
+from ninjafix.repair.environment import Environment
+from ninjafix.repair.replacement import Replacement, ReplacementSearch
 from ninjafix.repair.request import PLANNED, PackageReport, Request
 from ninjafix.system.scratch import scratch_space
 from ninjafix.system.text import encode
@@ -37,9 +37,8 @@ from ninjafix.workflows.check_packages import (
     check_installed,
     check_package,
     is_replaceable,
-    with_error,
 )
-from ninjafix.workflows.package_locks import locked, recover, unsettled
+from ninjafix.workflows.package_recovery import locked, recover, unsettled
 
 
 def check_between_replacements(machine: Machine, request: Request) -> list[PackageReport]:
@@ -67,22 +66,22 @@ def fix_package(machine: Machine, request: Request, report: PackageReport) -> Pa
             site = site_for(package, machine.python)
             wheels = WheelOptions(request.wheels_from, request.no_build)
             options = RunOptions(PACKAGE, download=True, uv=installer.using.uv, wheels=wheels)
-            job = new_job(environment, package, site, installer, options, request)
+            search = new_search(environment, package, site, installer, options, request)
             if request.dry_run:
-                return _plan(job, report, request)
-            return carry_out(job, report, request)
+                return _plan(search, report, request)
+            return carry_out(search, report, request)
     except (NinjafixError, OSError) as error:
-        return with_error(package_plan.unrepaired(report, Manual("It was not replaced.")), error)
+        return package_plan.unrepaired(report, Manual("It was not replaced.")).with_error(error)
 
 
-def new_job(
+def new_search(
     environment: Environment,
     package: Distribution,
     site: Path,
     installer: Installer,
     options: RunOptions,
     request: Request,
-) -> PackageJob:
+) -> ReplacementSearch:
     python = environment.machine.python.executable
     rules = InstallerRules(installer, options.index_options)
     places = options.wheels.places
@@ -91,84 +90,84 @@ def new_job(
         options = options._replace(wheels=options.wheels._replace(places=()))
     intercept = partial(intercepted, python, options, installer.scratch, request.notify)
     no_build = options.wheels.no_build
-    return PackageJob(environment, package, site, publishers, intercept, no_build)
+    return ReplacementSearch(environment, package, site, publishers, intercept, no_build)
 
 
-def _plan(job: PackageJob, report: PackageReport, request: Request) -> PackageReport:
+def _plan(search: ReplacementSearch, report: PackageReport, request: Request) -> PackageReport:
     """Only with `download` may the indexes be asked which wheel or source it would be."""
-    plan = package_plan.before_asking(job.environment, job.package, request)
+    plan = package_plan.before_asking(search.environment, search.package, request)
     try:
         if request.download:
-            found = job.first_candidate()
+            found = search.first_candidate()
             if not found:
-                return package_plan.none_found(job, report)
-            plan = package_plan.after_asking(job.package, *found, request)
+                return package_plan.none_found(search, report)
+            plan = package_plan.after_asking(search.package, *found, request)
     except EditConflict as conflict:
         return package_plan.edit_in_the_way(conflict, report)
     return replace(report, ok=True, action=PLANNED, notes=[plan])
 
 
 def carry_out(
-    job: PackageJob, report: PackageReport, request: Request, limits: Limits | None = None
+    search: ReplacementSearch, report: PackageReport, request: Request, limits: Limits | None = None
 ) -> PackageReport:
     """With `limits`, the user's command has just installed the package, so no backup is kept."""
-    before = identity(job.package)
+    before = identity(search.package)
     try:
-        new = job.find_replacement(limits)
+        new = search.find_replacement(limits)
         if not new:
-            return _failed(job, package_plan.none_found(job, report))
-        if new.wheel.version != job.package.version and new.candidate.wheel:
-            request.notify(package_plan.version_change(job.package, new.wheel, new.dependencies))
-        with locked(job.site, request):
-            if identity(Distribution(job.package.info)) != before:
-                return _after_another(job, request)
-            swap = job.swap(new.wheel, new.dependencies)  # with any edit since the proof
-            backup = new_backup(job.site, job.package.name)
-            index.remember_site(job.site)
+            return _failed(search, package_plan.none_found(search, report))
+        if new.wheel.version != search.package.version and new.candidate.wheel:
+            request.notify(package_plan.version_change(search.package, new.wheel, new.dependencies))
+        with locked(search.site, request):
+            if identity(Distribution(search.package.info)) != before:
+                return _after_another(search, request)
+            swap = search.swap(new.wheel, new.dependencies)  # with any edit since the proof
+            backup = new_backup(search.site, search.package.name)
+            index.remember_site(search.site)
             backup.swap(swap.journal, swap.sources)
-            if _is_still_broken(job):
+            if _is_still_broken(search):
                 backup.revert()
-                raise PackageError(f"{job.package} was still broken after its files were replaced")
+                raise PackageError(f"{search.package} was still broken after the swap")
             if limits:
                 backup.discard()
     except EditConflict as conflict:
-        return _failed(job, package_plan.edit_in_the_way(conflict, report))
+        return _failed(search, package_plan.edit_in_the_way(conflict, report))
     except DownloadError as error:
-        job.candidates.errors.append(error)
-        return _failed(job, package_plan.none_found(job, report))
-    return _replaced(job, report, new, swap)
+        search.candidates.errors.append(error)
+        return _failed(search, package_plan.none_found(search, report))
+    return _replaced(search, report, new, swap)
 
 
-def _is_still_broken(job: PackageJob) -> bool:
+def _is_still_broken(search: ReplacementSearch) -> bool:
     """The proof was of a preview. The rules can tell cheaply that it was a true one."""
-    first = [] if str(job.site) in job.machine.python.paths else [str(job.site)]
-    environment = Environment(job.machine, job.environment.policy, first)
-    package = environment.find(job.package.name)
+    first = [] if str(search.site) in search.machine.python.paths else [str(search.site)]
+    environment = Environment(search.machine, search.environment.policy, first)
+    package = environment.find(search.package.name)
     return not package or is_replaceable(check_package(environment, package))
 
 
-def _after_another(job: PackageJob, request: Request) -> PackageReport:
-    environment = Environment(job.machine, request.policy)
-    report = check_package(environment, environment.require(job.package.name))
+def _after_another(search: ReplacementSearch, request: Request) -> PackageReport:
+    environment = Environment(search.machine, request.policy)
+    report = check_package(environment, environment.require(search.package.name))
     if not report.ok:
         raise PackageError(f"{report.name} was changed while it was being repaired", "Try again.")
     return replace(report, notes=["Another command has replaced it meanwhile."])
 
 
-def _failed(job: PackageJob, report: PackageReport) -> PackageReport:
-    log = build_output.save(report, ".log", encode(job.installer.log))
-    return replace(report, action="rolled back", log=log, notes=[f"{job.package} is unchanged."])
+def _failed(search: ReplacementSearch, report: PackageReport) -> PackageReport:
+    log = build_output.save(report, ".log", encode(search.installer.log))
+    return replace(report, action="rolled back", log=log, notes=[f"{search.package} is unchanged."])
 
 
 def _replaced(
-    job: PackageJob, report: PackageReport, new: Replacement, swap: Swap
+    search: ReplacementSearch, report: PackageReport, new: Replacement, swap: Swap
 ) -> PackageReport:
-    old = job.package
+    old = search.package
     version = old.version if old.is_editable else new.wheel.version
     what = f"Reinstalled {old}." if new.candidate.wheel else f"Rebuilt {old} from source."
     if version != old.version:
         what = f"The version changed: {old} is now {version}."
-    undo = ("ninjafix", "revert", "--package", old.name, *job.machine.python_option)
+    undo = ("ninjafix", "revert", "--package", old.name, *search.machine.python_option)
     notes = [str(render(Manual(f"{what} To undo it:", undo)))]
     if new.dependencies:
         notes.append(f"Also installed, for it: {', '.join(map(str, new.dependencies))}.")
@@ -177,7 +176,7 @@ def _replaced(
     if swap.overwritten:
         names = ", ".join(swap.overwritten)
         notes.append(f"It also replaced these, which the undo brings back: {names}.")
-    if not (old.is_editable or os.path.samefile(job.site, old.root)):
+    if not (old.is_editable or os.path.samefile(search.site, old.root)):
         notes.append(f"The old one stays in {old.root}, for the other environments that see it.")
     done = Rebuild("Replaced the package.")
     findings = [
@@ -186,7 +185,7 @@ def _replaced(
     ]
     left_to_do = list(new.left_to_do)
     if version != old.version:
-        left_to_do += lock_outdated.after_replacing(old.name, version, job.machine.python.prefix)
+        left_to_do += lock_outdated.after_replacing(old.name, version, search.machine.python.prefix)
     return replace(
         report,
         action="replaced",

@@ -14,13 +14,11 @@ from ninjafix.model.errors import NinjafixError, describe
 from ninjafix.model.remedies import Manual
 from ninjafix.packages.distribution import Distribution, canonical_name
 from ninjafix.packages.saved_names import SavedNames, save_names, saved_names
-from ninjafix.repair.examine_package import Environment
-from ninjafix.repair.request import PLANNED, RESTORED, PackageReport, Request
-from ninjafix.repair.verify_package import verify_package
+from ninjafix.repair.environment import Environment
+from ninjafix.repair.request import PLANNED, RESTORED, FolderReport, PackageReport, Request
 from ninjafix.sources.name_uses import Use, names_in_file
 from ninjafix.system.files import is_within
-from ninjafix.workflows.check_packages import with_error
-from ninjafix.workflows.prove_install import import_failure
+from ninjafix.workflows.prove_install import with_import
 from ninjafix.workflows.selection import Paths
 
 
@@ -46,7 +44,8 @@ def keep_names(machine: Machine, uses: Sequence[Use]) -> Iterator[PackageReport]
 
 
 def _report(project: str) -> PackageReport:
-    return PackageReport(Path(project), "", os.path.basename(project))
+    kind = FolderReport if os.path.isabs(project) else PackageReport
+    return kind(Path(project), "", os.path.basename(project))
 
 
 def _as_arguments(project: str) -> tuple[str, ...]:
@@ -86,14 +85,13 @@ def plan_names(environment: Environment, report: PackageReport) -> Iterator[Pack
 def restore_names(environment: Environment, report: PackageReport) -> Iterator[PackageReport]:
     """Import a package that is otherwise healthy, and keep the names that this needs."""
     context = environment.context(environment.require(report.name))
-    proof = verify_package(context, [], {})
-    kept = list(keep_names(context.machine, proof.old_names))
+    proved = with_import(report, context, [])
+    kept = list(keep_names(context.machine, proved.old_names))
     for each in kept:
-        each.verified = proof.verified
-        each.unverified = proof.unverified
-    if proof.load_error:
-        failure = import_failure(context, proof)
-        report = replace(report, ok=False, findings=[*report.findings, failure])
+        each.verified = proved.verified
+        each.unverified = proved.unverified
+    if not proved.ok:
+        report = proved
     if report.action or report.findings or not kept:
         yield report
     yield from kept
@@ -116,7 +114,7 @@ def revert_names(
             saved.remove()
             yield replace(report, action="reverted", notes=["Took its old Python names away."])
         except OSError as error:
-            yield with_error(report, error)
+            yield report.with_error(error)
 
 
 def _is_named(

@@ -20,8 +20,8 @@ from ninjafix.packages.origin import Origin, origin_of
 from ninjafix.packages.recipes import recipe_named
 from ninjafix.packages.requirements import public_version
 from ninjafix.packages.swap import EditConflict
-from ninjafix.repair.examine_package import Environment
-from ninjafix.repair.package_job import PackageJob
+from ninjafix.repair.environment import Environment
+from ninjafix.repair.replacement import ReplacementSearch
 from ninjafix.repair.request import PackageReport, Request
 from ninjafix.system.text import plural
 
@@ -116,32 +116,32 @@ def edit_in_the_way(conflict: EditConflict, report: PackageReport) -> PackageRep
     return unrepaired(report, Manual(text, (*command, *report.findings[0].host.options)))
 
 
-def none_found(job: PackageJob, report: PackageReport) -> PackageReport:
-    package = job.package
-    candidates = job.candidates
-    causes = list(job.build_failure)
+def none_found(search: ReplacementSearch, report: PackageReport) -> PackageReport:
+    package = search.package
+    candidates = search.candidates
+    causes = list(search.build_failure)
     for error in candidates.errors[-1:]:
         causes.append(Finding("download-failed", str(error), download_failed.FAILURE.cure))
     errors = set(map(str, candidates.errors))
-    reasons = [reason for reason in job.passed_over if reason not in errors]
+    reasons = [reason for reason in search.passed_over if reason not in errors]
     if len(reasons) > _REASONS_SHOWN:
         reasons[_REASONS_SHOWN - 1 : -1] = ["..."]
-    if job.build_failure and origin_of(package) is not Origin.INDEX:
+    if search.build_failure and origin_of(package) is not Origin.INDEX:
         reasons = []
-    advice = "Tried to replace the package." if causes else _advice(job)
+    advice = "Tried to replace the package." if causes else _advice(search)
     return unrepaired(report, Manual("\n".join([advice, *reasons])), *causes)
 
 
-def _advice(job: PackageJob) -> str:
-    package = job.package
-    built_for = origin.built_for_torch(package, job.machine.python)
+def _advice(search: ReplacementSearch) -> str:
+    package = search.package
+    built_for = origin.built_for_torch(package, search.machine.python)
     if origin_of(package) is not Origin.INDEX:
         text = f"{package} is replaced only from where it came, and that gave nothing that works."
-    elif job.candidates.has_origin:
-        text = f"No release of {package.name} works with {job.machine.torch} here."
+    elif search.candidates.has_origin:
+        text = f"No release of {package.name} works with {search.machine.torch} here."
     else:
         names = "PIP_INDEX_URL or PIP_FIND_LINKS"
-        if job.installer.using.uv:
+        if search.installer.using.uv:
             names = "UV_INDEX or UV_FIND_LINKS"
         text = (
             f"No index shows that {package} came from it. If it came from another, set {names} to "

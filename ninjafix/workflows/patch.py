@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import dataclass
-from itertools import filterfalse
 from pathlib import Path
 from typing import Iterator
 
 from ninjafix.failures import slow_build
+from ninjafix.failures.common.catalogue import catalogue
 from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.own_build import intercepted
 from ninjafix.intercept.settings import RunOptions
@@ -19,12 +18,12 @@ from ninjafix.model.errors import NinjafixError, UnfitError
 from ninjafix.model.policy import Policy
 from ninjafix.packages.build_record import BuildRecord, record_of
 from ninjafix.packages.distribution import Distribution
-from ninjafix.packages.installer import Installer, working_installer
+from ninjafix.packages.installer import Installer, Wanted, working_installer
 from ninjafix.packages.project import Project
 from ninjafix.packages.source_tree import SourceCopy, source_hash
-from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.environment import Environment
 from ninjafix.repair.request import Report, Request
-from ninjafix.repair.source_build import BuildFailed, build_folder
+from ninjafix.repair.source_build import BuildFailed, build_wheel
 from ninjafix.sources.compat.catalogue import INTEGER_DIVISION, WRAPPERS
 from ninjafix.system.diff import unified_diff
 from ninjafix.system.files import StrPath, read_or_empty
@@ -32,12 +31,6 @@ from ninjafix.system.scratch import Scratch, scratch_space
 from ninjafix.system.text import plural
 from ninjafix.workflows.patch_files import PatchFiles
 from ninjafix.workflows.prove_install import AGAIN, prove_package
-
-# Any other repair is one that the project would need everywhere.
-_OF_THE_MACHINE = re.compile(
-    r"(toolkit|host-compiler|glibc|ninja|nvcc|msvc|stale)-.*|(header|python-headers|library)-missing"
-    r"|libstdcxx-old|out-of-memory|std-unsupported"
-)
 
 
 @dataclass
@@ -92,7 +85,7 @@ class _Patcher:
             changed = files.changed(with_successors=False)
             wheel = self._build_patched(changed)
         repairs = [code for code in record_of(wheel).repairs if code != slow_build.CODE]
-        for code in filterfalse(_OF_THE_MACHINE.fullmatch, repairs):
+        for code in (code for code in repairs if not catalogue()[code].of_machine):
             raise UnfitError(
                 f"No patch holds its repair of {code}. `ninjafix run -v` shows that repair."
             )
@@ -133,7 +126,8 @@ class _Patcher:
         options = RunOptions(PACKAGE, uv=self.installer.using.uv)
         python = self.machine.python.executable
         session = intercepted(python, options, scratch, self.request.notify, policy)
-        return build_folder(copy, session, self.installer, self.machine)
+        wanted = Wanted(str(copy.project))
+        return build_wheel(wanted, copy.folder, session, self.installer, self.machine)
 
     def _diff(self, path: Path, new: bytes) -> bytes:
         name = path.relative_to(self.project).as_posix()

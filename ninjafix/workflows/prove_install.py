@@ -19,11 +19,12 @@ from ninjafix.packages.project import turns_cuda_off
 from ninjafix.packages.source_tree import files_in
 from ninjafix.packages.wheel import unpacked
 from ninjafix.repair.build_output import errors_of
-from ninjafix.repair.examine_package import Environment, stops_it
+from ninjafix.repair.environment import Environment
+from ninjafix.repair.examine_package import stops_it
 from ninjafix.repair.request import PackageReport
 from ninjafix.repair.verification import Verification
 from ninjafix.repair.verify_package import verify_package
-from ninjafix.workflows.check_packages import check_package, with_error
+from ninjafix.workflows.check_packages import check_package
 
 _TURN_CUDA_ON = Manual("Check the project's README for the option that turns its CUDA build on.")
 _INSTALL_UNDER_RUN = Manual("Install this wheel under `ninjafix run`, which restores them.")
@@ -50,7 +51,7 @@ def prove_wheel(environment: Environment, path: Path, builds_cuda: bool | None) 
         with unpacked(path) as package:
             report = prove_package(environment, package, builds_cuda, AGAIN)
     except (PackageError, OSError) as error:
-        report = with_error(PackageReport(path, "", path.name), error)
+        report = PackageReport(path, "", path.name).with_error(error)
     if report.old_names:  # a wheel cannot carry them
         finding = removed_name.of_uses(report.old_names)._replace(remedy=_INSTALL_UNDER_RUN)
         report = replace(report, ok=False, verified=[], findings=[*report.findings, finding])
@@ -85,15 +86,25 @@ def prove_package(
         paths = list(dict.fromkeys(str(base.parent) for base in package.modules.values()))
     elif not (package.is_editable or str(package.root) in environment.machine.python.paths):
         paths = [str(package.root)]
+    return with_import(report, context, paths)
+
+
+def with_import(report: PackageReport, context: PackageContext, paths: list[str]) -> PackageReport:
+    """Import the package, from `paths` if they have it, and load its code on the GPU."""
     proof = verify_package(context, paths, {})
-    report.findings += [finding._replace(host=context.host) for finding in proof.findings]
+    findings = [finding._replace(host=context.host) for finding in proof.findings]
     if proof.load_error:
-        report.findings.append(import_failure(context, proof))
+        findings.append(_import_failure(context, proof))
     if proof.absent_module:
-        report.findings.append(build_dep_missing.at_import(context, proof.absent_module))
-    report.unverified += proof.unverified
-    report.old_names = proof.old_names
-    return replace(report, ok=proof.passed, verified=proof.verified if proof.passed else [])
+        findings.append(build_dep_missing.at_import(context, proof.absent_module))
+    return replace(
+        report,
+        ok=proof.passed,
+        findings=[*report.findings, *findings],
+        verified=proof.verified if proof.passed else [],
+        unverified=list(dict.fromkeys([*report.unverified, *proof.unverified])),
+        old_names=proof.old_names,
+    )
 
 
 def _check_gpu_half(
@@ -123,7 +134,7 @@ def _check_gpu_half(
             report.ok = False
 
 
-def import_failure(context: PackageContext, proof: Verification) -> Finding:
+def _import_failure(context: PackageContext, proof: Verification) -> Finding:
     message = f"{context.package} is there, but importing it fails."
     causes = explain(errors_of(proof.traceback), context.host)
     if not causes:

@@ -12,10 +12,9 @@ from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import NinjafixError, PackageError
 from ninjafix.packages.backup import PARTIAL, SAVED, Backup, backups_in
 from ninjafix.packages.distribution import canonical_name
-from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.environment import Environment
 from ninjafix.repair.request import PLANNED, PackageReport, Request
-from ninjafix.workflows.check_packages import with_error
-from ninjafix.workflows.package_locks import kept_note, locked, recover
+from ninjafix.workflows.package_recovery import kept_note, locked, recover
 
 
 def sites_to_revert(machine: Machine, request: Request) -> list[str]:
@@ -78,7 +77,7 @@ def _revert(backup: Backup, request: Request) -> PackageReport:
                 _refuse_if_changed(backup, request)
                 backup.revert()
     except (NinjafixError, OSError) as error:
-        return with_error(report, error)
+        return report.with_error(error)
     journal = backup.journal
     notes = ["Would restore its files." if request.dry_run else "Restored its files."]
     if supplied:

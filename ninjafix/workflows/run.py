@@ -9,6 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Callable, Protocol, Sequence
 
+from ninjafix.builds.stale_locks import clear_stale_locks
 from ninjafix.failures import removed_name, wheel_unfit
 from ninjafix.failures.common.explain import explain
 from ninjafix.intercept.announcement import Follower
@@ -100,7 +101,7 @@ class UserCommand:
     def _start_session(self) -> None:
         self.session = session = self.new_session()
         python = session.machine.python
-        for message in session.messages + session.clear_stale_locks():
+        for message in session.messages + clear_stale_locks(session.machine):
             self.display.message(message)
         self.has_helped = self.has_helped or any(each.why for each in session.chosen)
         self._hold = hold_for_uv(self.command, python, self.folder)

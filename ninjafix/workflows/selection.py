@@ -67,7 +67,7 @@ def each(
                 build.store.allow(os.path.realpath(path))
             yield workflow(build, request)
         except (NinjafixError, OSError) as error:
-            yield Report.of_error(path, _state(path, machine), error)
+            yield Report(path, _state(path, machine), path.parent.name).with_error(error)
 
 
 def each_own(workflow: Workflow, machine: Machine, request: Request) -> Iterator[Report]:

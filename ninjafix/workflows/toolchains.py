@@ -15,7 +15,7 @@ from ninjafix.machine.machine import Machine
 from ninjafix.machine.private import private_prefixes
 from ninjafix.model.policy import Policy
 from ninjafix.packages.saved_settings import saved_files
-from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.environment import Environment
 from ninjafix.system.files import read_text
 
 

@@ -32,7 +32,7 @@ from ninjafix.packages.build_record import FILE, BuildRecord, record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.listing import links_in
 from ninjafix.packages.variants import variant_of
-from ninjafix.repair.examine_package import Environment
+from ninjafix.repair.environment import Environment
 from ninjafix.sources.old_names.table import SUCCESSORS
 from ninjafix.sources.patch.flags import without_dead_flags
 from ninjafix.sources.patch.include_dirs import with_absolute_includes

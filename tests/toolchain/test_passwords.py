@@ -14,7 +14,7 @@ from ninjafix.model.errors import DownloadError
 from ninjafix.system.scratch import run_to_end
 from ninjafix.toolchain.conda_settings import read_settings
 from ninjafix.toolchain.fetch import Fetcher
-from ninjafix.toolchain.install import gcc_download
+from ninjafix.toolchain.remedies import gcc_download
 from tests.toolchain import channels
 
 pytestmark = pytest.mark.slow

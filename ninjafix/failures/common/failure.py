@@ -76,6 +76,7 @@ class Failure(NamedTuple):
     missing: Sequence[Missing] = ()
     cascades: bool = False  # after it, the compiler reports many false errors in headers
     of_package: bool = False  # a traceback shows whose it is
+    of_machine: bool = False  # and not of the project, so no patch holds its repair
     is_wrong_result: bool = False  # so a build that succeeds does not disprove it
     stage: Stage = Stage.DIRECTORY  # when `in_build` runs
     when_built: bool = False  # it also runs on an up-to-date build, which has nothing to compile

@@ -7,7 +7,7 @@ import os
 from ninjafix.failures.common import BuildContext, Manual, Remedy, edit
 from ninjafix.machine.toolkits import Toolkit
 from ninjafix.model.remedies import SetVariable
-from ninjafix.toolchain import install
+from ninjafix.toolchain import remedies
 from ninjafix.toolchain.choose import ToolkitFilter
 
 
@@ -36,7 +36,7 @@ def switch_toolkit(
     if context.requested.nvcc:
         name = os.path.basename(context.requested.nvcc)
         return Manual(f"Leave out --nvcc ({name}), so that ninjafix can choose a toolkit.")
-    return install.toolkit(context.requirements, floor)
+    return remedies.toolkit(context.requirements, floor)
 
 
 def set_cuda_home(toolkit: Toolkit) -> Remedy:

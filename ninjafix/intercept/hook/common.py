@@ -71,3 +71,11 @@ def command_line() -> "Any":
         count = ctypes.c_int()
         words = split(read(), ctypes.byref(count))[: count.value]
     return words or []
+
+
+def send(kind: str, data: bytes) -> None:
+    """Leave an event for `run`, if that is still there."""
+    folder = os.environ.get("NINJAFIX_EVENTS", "")
+    if os.access(folder, os.W_OK):
+        with open(os.path.join(folder, "%d.%s" % (os.getpid(), kind)), "ab") as event:
+            event.write(data)

@@ -3,6 +3,8 @@
 import os
 import sys
 
+from .common import send
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -23,14 +25,11 @@ def in_program(torch: "Any") -> None:
 
 def _list_modules(torch_dir: str) -> None:
     """`run` searches them for GPU code that would have been built at import."""
-    folder = os.environ.get("NINJAFIX_EVENTS", "")
     # Not getattr: that would make a lazy module import itself.
     modules = (each for each in list(sys.modules.values()) if type(each) is type(sys))
     files = filter(None, [*sys.argv[:1], *(vars(each).get("__file__") for each in modules)])
     own = [os.path.abspath(file) for file in files if not file.startswith(torch_dir)]
-    if os.access(folder, os.W_OK):
-        with open(os.path.join(folder, "%d.modules" % os.getpid()), "wb") as event:
-            event.write(b"\0".join(map(os.fsencode, own)))
+    send("modules", b"".join(os.fsencode(file) + b"\0" for file in own))
 
 
 class _Device:

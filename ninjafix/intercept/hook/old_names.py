@@ -4,7 +4,7 @@ import atexit
 import os
 import sys
 
-from .common import HOOK_DIR
+from .common import HOOK_DIR, send
 
 _PACKAGE = "_ninjafix_names"
 _noted: "set[object]" = set()
@@ -16,19 +16,12 @@ def supply_names() -> None:
         __import__(_PACKAGE + ".importlib_bootstrap").importlib_bootstrap.allow_any(_note_use)
 
 
-def _note(kind: str, text: str) -> None:
-    folder = os.environ.get("NINJAFIX_EVENTS", "")
-    if os.access(folder, os.W_OK):
-        with open(os.path.join(folder, "%d.%s" % (os.getpid(), kind)), "ab") as event:
-            event.write(text.encode(errors="replace"))
-
-
 def _note_use(*use: object) -> None:
     if use not in _noted:
         import json
 
         _noted.add(use)
-        _note("names", json.dumps([sys.executable, *use]) + "\n")
+        send("names", json.dumps([sys.executable, *use]).encode() + b"\n")
 
 
 def _note_crash() -> None:
@@ -37,4 +30,5 @@ def _note_crash() -> None:
     if error:
         import traceback
 
-        _note("crash", "".join(traceback.format_exception(type(error), error, error.__traceback__)))
+        text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+        send("crash", text.encode(errors="replace"))

@@ -18,7 +18,7 @@ from ninjafix.packages.candidates import Candidate, Candidates, Limits
 from ninjafix.packages.dependencies import Supplier
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Index
-from ninjafix.packages.origin import Origin, origin_of, unmet_torch_requirement
+from ninjafix.packages.origin import Origin, archive_hashes, origin_of, unmet_torch_requirement
 from ninjafix.packages.published import Publishers
 from ninjafix.packages.requirements import public_version
 from ninjafix.packages.same_code import changed_in_wheel
@@ -30,7 +30,8 @@ from ninjafix.packages.swap import (
     swap_of_package,
     with_missing_files,
 )
-from ninjafix.repair.examine_package import Environment, examine_package, stops_it
+from ninjafix.repair.environment import Environment
+from ninjafix.repair.examine_package import examine_package, stops_it
 from ninjafix.repair.source_build import BuildFailed, Intercept, SourceBuild, compiled_modules
 from ninjafix.repair.verification import Verification
 from ninjafix.repair.verify_package import verify_package
@@ -48,7 +49,7 @@ class Replacement(NamedTuple):
     left_to_do: list[Finding]  # for the user
 
 
-class PackageJob:
+class ReplacementSearch:
     def __init__(
         self,
         environment: Environment,
@@ -139,7 +140,7 @@ class PackageJob:
         if parse_version(wheel.version) != parse_version(old.version):
             raise UnfitError(f"it now builds version {wheel.version}.")
         changed = changed_in_wheel(old, wheel) if origin_of(old) is Origin.ARCHIVE else ""
-        if changed and "sha" not in str(old.direct_url["archive_info"]):
+        if changed and not archive_hashes(old):
             raise UnfitError(f"its {changed} is not the one that was installed.")
 
     def _check_modules(self, wheel: Distribution, is_built: bool) -> None:

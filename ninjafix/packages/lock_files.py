@@ -14,14 +14,14 @@ _TOOLS = ("uv", "poetry", "pdm")
 _MAX_BYTES = 64 << 20
 
 
-class Lock(NamedTuple):
+class LockFile(NamedTuple):
     tool: str
     file: Path
     versions: list[str]  # of one package; there may be one for each platform
     url: str  # of the index that it came from, unless that is PyPI
 
 
-def lock_for(name: str, prefix: str) -> Lock | None:
+def lock_for(name: str, prefix: str) -> LockFile | None:
     """Return the lock that has this package. `prefix` is that of its environment."""
     environment = Path(prefix)
     here = Path.cwd()
@@ -37,7 +37,7 @@ def lock_for(name: str, prefix: str) -> Lock | None:
             file = folder / f"{tool}.lock"
             same = [each for each in packages_in(file) if each["name"] == canonical_name(name)]
             if same:
-                return Lock(tool, file, [each["version"] for each in same], _index_of(same[0]))
+                return LockFile(tool, file, [each["version"] for each in same], _index_of(same[0]))
     return None
 
 
