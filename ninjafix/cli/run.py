@@ -86,6 +86,9 @@ def run(
         except OSError as error:
             notify(f"cannot run {command[0]}: {error.strerror}")
             sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
+        ways_back = users.ways_back() if users.status else []
     causes = [finding for finding in result.findings if finding.blocks]
     works = summarise(users, users.keep_old_names(), causes, verbose)
+    for advice in ways_back:
+        notify(advice)
     exit_with(users.status or int(not works))

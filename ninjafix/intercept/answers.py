@@ -8,16 +8,17 @@ from pathlib import Path
 
 from ninjafix.failures import wheel_unfit
 from ninjafix.intercept.announcement import announce
+from ninjafix.intercept.backend_call import pips_settings
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.install_options import cache_variables
 from ninjafix.intercept.installs import note_install
 from ninjafix.intercept.named_wheels import stranger_in
 from ninjafix.intercept.preparation import preparation, refusal_to_build
-from ninjafix.intercept.ready_wheel import keep_wheel
+from ninjafix.intercept.ready_wheel import keep_wheel, was_served
 from ninjafix.intercept.reporting import reports_so_far, send_message
 from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.intercept.target_variables import listed_targets
-from ninjafix.intercept.torch_first import torch_to_add
+from ninjafix.intercept.torch_first import in_place_of
 from ninjafix.intercept.torch_pin import torch_constraint
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import find_python
@@ -57,6 +58,8 @@ def answer(folder: str, question: str, *details: str) -> object:
         keep_wheel(
             Path(details[0]), WrapperSettings.load(folder).options.wheels.output_folder, is_sound
         )
+    elif question == "served":
+        return was_served(Path(details[0]))
     elif question == "record":
         return _record(WrapperSettings.load(folder), *details)
     return None
@@ -97,14 +100,17 @@ def _about_project(settings: WrapperSettings, folder: str, python: str, isolated
         "name": project.name,
         "end_isolation": has_torch and bool(isolated),
         "wants_torch": project.uses_torch and project.builds_with_torch,
-        "torch": project.torch_requirements
-        if has_torch
-        else torch_to_add(project, settings.options),
+        "added": project.requirements if has_torch else in_place_of(project, settings.options),
     }
 
 
-def _record(settings: WrapperSettings, project: str, torch_dir: str, *names: str) -> list[str]:
-    """Return the name and text of a wheel's build record. `names` are the variables it read."""
+def _record(
+    settings: WrapperSettings, project: str, torch_dir: str, control: str, *names: str
+) -> list[str]:
+    """Return the name and text of a wheel's build record.
+
+    `control` is the backend's last argument. `names` are the variables that it read.
+    """
     torch = Torch(torch_dir or settings.torch or "")
     reports = reports_so_far(project)
     targets = {target for report in reports for target in report.targets}
@@ -118,4 +124,5 @@ def _record(settings: WrapperSettings, project: str, torch_dir: str, *names: str
         edits=project_edits((f for report in reports for f in report.findings), project),
     )
     read = {name: os.environ.get(name) for name in (*names, *build_record.TOOL_VARIABLES)}
-    return [build_record.FILE, record.with_variables(read).as_text()]
+    record = record.with_variables(read).with_settings(pips_settings(Path(control)))
+    return [build_record.FILE, record.as_text()]

@@ -67,6 +67,11 @@ def backend_call(words: Sequence[str]) -> BackendCall | None:
     return None
 
 
+def pips_settings(control: Path) -> object:
+    """Return the --config-settings of a call, from the folder in which pip describes it."""
+    return read_json_object(control / "input.json").get("kwargs", {}).get("config_settings")
+
+
 def _of_pip(hook: str, control: Path) -> BackendCall | None:
     given = read_json_object(control / "input.json").get("kwargs", {})
     if hook not in (REQUIREMENTS, METADATA, WHEEL) or given.get("config_settings"):

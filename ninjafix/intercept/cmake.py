@@ -21,7 +21,9 @@ def use_ninja_wrapper(build_folder: str, wrappers: str) -> None:
     old = read_or_empty(cache)
     wrapper = os.path.join(wrappers, "ninja/ninja")
     new = re.sub(
-        rb"(?m)^(CMAKE_MAKE_PROGRAM:\w+=).*/ninja$", lambda m: m[1] + os.fsencode(wrapper), old
+        rb"(?m)^(CMAKE_MAKE_PROGRAM:\w+=).*/ninja(?:-build)?$",
+        lambda m: m[1] + os.fsencode(wrapper),
+        old,
     )
     if new != old and send_cmake_folder(build_folder, wrappers):
         write_file(cache, new, durable=False, keep_time=True)

@@ -15,7 +15,7 @@ from ninjafix.intercept.command_steps import (
 from ninjafix.intercept.install_kind import PACKAGE, builds_wheel, install_kind, is_installer
 from ninjafix.intercept.settings import RunOptions, WheelOptions
 from ninjafix.packages.install_request import InstallRequest
-from ninjafix.packages.installer import is_true
+from ninjafix.packages.installer_settings import is_true
 from ninjafix.system import result_cache
 
 _ATTACHED = re.compile(r"^(-[wod])(?=[^=])")  # a short option with its value

@@ -19,6 +19,7 @@ class Before(NamedTuple):
     target: str  # the folders of pip's --target and --prefix, or ""
     prefix: str
     packages: dict[Path, object]
+    versions: dict[str, str]  # of those that came from an index
 
     def other_sites(self) -> list[str]:
         sites = Path(self.prefix).glob("**/*-packages") if self.prefix else ()
@@ -38,9 +39,11 @@ def note_install(
     target = (request and request.target) or os.environ.get("PIP_TARGET", "")
     prefix = request.prefix if request else ""
     paths = [path for path in python.paths if not (is_new and path in python.own_sites)]
-    before = Before(python.executable, _absolute(target), _absolute(prefix), {})
+    before = Before(python.executable, _absolute(target), _absolute(prefix), {}, {})
     for package in installed(before.other_sites() + paths):
         before.packages[package.info] = _identity(package)
+        if not package.direct_url:
+            before.versions[package.key] = package.version
     write_file(file, pickle.dumps(before), durable=False)
 
 
@@ -55,5 +58,10 @@ def _absolute(path: str) -> str:
 
 
 def _identity(package: Distribution) -> object:
-    """Changes when the package is installed again. uv keeps the time stamps of files."""
-    return os.stat(package.info).st_ctime_ns, stamp(package.info / "PKG-INFO")
+    """Changes when the package is installed again.
+
+    uv keeps the time stamps of files, and adds to the metadata of a package that it leaves alone.
+    """
+    installer = package.info / "INSTALLER"
+    written = os.stat(installer if installer.exists() else package.info).st_ctime_ns
+    return written, stamp(package.info / "PKG-INFO")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
 import shutil
 from pathlib import Path
@@ -14,14 +16,16 @@ from ninjafix.intercept.session import Session
 from ninjafix.intercept.settings import RunOptions
 from ninjafix.intercept.torch_pin import as_list_entry
 from ninjafix.intercept.users_installer import publishers_under, rules_under
+from ninjafix.intercept.wheel_options import check_options
 from ninjafix.machine.machine import Machine
-from ninjafix.model.errors import UnfitError
+from ninjafix.model.errors import DownloadError, UnfitError
 from ninjafix.model.host import Argv
 from ninjafix.packages.distribution import Distribution, installed
 from ninjafix.packages.install_request import InstallRequest
+from ninjafix.packages.installer import Index, Installer, Wanted
 from ninjafix.packages.installer_rules import InstallerRules
 from ninjafix.packages.published import Publishers, Search
-from ninjafix.packages.recipes import SOURCE, STRANGER, WHEELS, Recipe, recipe_named
+from ninjafix.packages.recipes import NOTHING, SOURCE, STRANGER, WHEELS, Recipe, recipe_named
 from ninjafix.packages.requirements import allows, parse_requirements
 from ninjafix.repair.environment import Environment
 from ninjafix.repair.wheel_proof import prove_published
@@ -60,7 +64,10 @@ class NamedWheels:
             return ()
         pins = self.folder / "pins.txt"
         pins.write_text("\n".join(self._pins))
-        return "--find-links", as_list_entry(self.folder), "--constraint", as_list_entry(pins)
+        links = [as_list_entry(self.folder)]
+        if self.options.uv and "--find-links" not in self.options.index_options:
+            links += filter(None, os.environ.get("UV_FIND_LINKS", "").split(","))  # or it is hidden
+        return *(f"--find-links={each}" for each in links), "--constraint", as_list_entry(pins)
 
     def _look(self) -> None:
         named = [each for each in self._parsed(self.request.requirements) if self._is_sought(each)]
@@ -101,6 +108,16 @@ class NamedWheels:
             return False
         return not self.request.asks_for_another("torch", torch.release, self.machine.python)
 
+    def _is_on_own_index(self, requirement: Requirement, installer: Installer) -> bool:
+        """What the user's own index has under the name may be their fork."""
+        options = self.options.index_options
+        if _OWN_INDEX.isdisjoint(options) and recipe_named(requirement.name).pypi != NOTHING:
+            return False
+        wanted = Wanted(f"{requirement.name}{requirement.specifier}", Index(arguments=(*options,)))
+        with contextlib.suppress(DownloadError):  # the installer will report that
+            return bool(installer.wheel(wanted) or installer.source(wanted))
+        return True
+
     def _find(self, name: str, publishers: Publishers, environment: Environment) -> bool:
         given = self._parsed(self.request.requirements + self.request.constraints)
         limits = [each for each in given if each.name == name]
@@ -112,9 +129,11 @@ class NamedWheels:
         def prove(wheel: Distribution) -> None:
             if wheel.key != name or not all(allows(each, wheel.version) for each in limits):
                 raise UnfitError(f"it holds {wheel}.")
+            check_options(wheel, self.session.policy)
             prove_published(environment, wheel, needs_gpu_code=False)
 
-        search = Search(name, accepts=accepts, asks_makers=is_absent, only_labelled=not is_absent)
+        asks_makers = is_absent and not self._is_on_own_index(limits[0], publishers.rules.installer)
+        search = Search(name, accepts=accepts, asks_makers=asks_makers, only_labelled=not is_absent)
         wheel = publishers.first(search, prove)
         if wheel:
             self.notify(f"{name}: {wheel.taken}")

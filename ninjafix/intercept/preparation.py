@@ -20,7 +20,7 @@ from ninjafix.intercept.reporting import ProjectFacts, send_message, send_projec
 from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.intercept.supply import supplied_in, supply_for
 from ninjafix.intercept.target_variables import ARCH_LIST, for_setup_py
-from ninjafix.intercept.torch_first import running_command, torch_to_add
+from ninjafix.intercept.torch_first import running_command, waiting
 from ninjafix.intercept.uv_environment import command_of_process, environment_of_process
 from ninjafix.intercept.variables import absent_gpus, described, jobs_for
 from ninjafix.machine.machine import Machine
@@ -119,7 +119,7 @@ def _with_torch(
     target = Machine(reply.target, settings.policy)
     uv = running_command()
     if uv and project.builds_with_torch and uv.must_wait(project.name, target.python, caller):
-        wanted = (project.name, torch_to_add(project, settings.options))
+        wanted = (project.name, waiting(project, settings.options))
         send_event("needs-torch", pickle.dumps(wanted))
         reply.refusal = f"ninjafix: {project.name} must wait until torch is installed."
     elif target.torch:
@@ -174,7 +174,8 @@ def _prepare(
     for variable in chosen:
         os.environ[variable.name] = variable.value
         send_message(str(variable))
-    if not (WINDOWS or has_jobserver()):
+    # Parallel builds move the objects, which a script that names their folder may need.
+    if not (WINDOWS or has_jobserver() or "build_temp" in project.setup):
         # Where memory is short, the session has set MAX_JOBS.
         reply.jobs = default_jobs() if os.environ.get("MAX_JOBS") else ninja_jobs()
     reply.gpus += map(described, absent_gpus(machine, settings.policy))

@@ -13,19 +13,20 @@ from typing import Iterator
 from ninjafix.intercept.backend_call import WHEEL, BackendCall
 from ninjafix.intercept.hook.common import FROM_INDEX, HASHED
 from ninjafix.intercept.reporting import send_message
-from ninjafix.intercept.session import users_values
+from ninjafix.intercept.session import users_value
 from ninjafix.intercept.settings import WrapperSettings
 from ninjafix.intercept.shared_folder import make_room_for
 from ninjafix.intercept.target_variables import ARCH_LIST, listed_targets
 from ninjafix.intercept.torch_first import running_command
 from ninjafix.intercept.users_installer import publishers_under
+from ninjafix.intercept.wheel_options import check_options
 from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import PackageError, UnfitError
-from ninjafix.model.policy import Policy
 from ninjafix.model.targets import Target, format_capability
 from ninjafix.packages import same_code
-from ninjafix.packages.build_record import TOOL_VARIABLES, changes_the_program, record_of
+from ninjafix.packages.build_record import record_of
 from ninjafix.packages.distribution import Distribution, canonical_name
+from ninjafix.packages.origin import has_build_label
 from ninjafix.packages.project import Project
 from ninjafix.packages.published import Search
 from ninjafix.packages.requirements import public_version
@@ -41,8 +42,7 @@ from ninjafix.system.text import encode
 from ninjafix.system.wrappers import EVENTS, FORCE_BUILD
 from ninjafix.toolchain.choose import choose_toolchain
 
-# conda's compilers set the other flags, and those two macros, in every environment.
-_MACRO = re.compile(r"(?<!\S)-[DU] *(?!NDEBUG|_FORTIFY_SOURCE|CMAKE_|Python)(\S+)")
+_VARIABLE = re.compile(r"""['"]([A-Z][A-Z\d_]+)['"]""")
 _TAKEN = "taken.txt"
 _FROM_UVS_INDEX = re.compile(r"[\\/]sdists-v\d+[\\/](pypi|index)[\\/]")
 
@@ -75,6 +75,7 @@ class ReadyWheel:
             send_message(f"{self.project.name}: {read_text(folder / _TAKEN)}")
             make_room_for(wheel, self.options.wheels.output_folder)
         if wheel:
+            _served(self.project.folder).touch()
             self.call.answer(wheel, self.version)
         elif self.call.hook == WHEEL:
             note = (key, self.machine.python.executable, self.call.folder)
@@ -120,6 +121,7 @@ class ReadyWheel:
         if not self._is_from_index:
             places = list(filter(os.path.isabs, places))  # only there are build records at hand
         search = Search(name, public_version(self.version), asks_makers=self._is_from_index)
+        search = search._replace(source=self.project.folder)
         with scratch_space() as scratch:
             publishers = publishers_under(self.options, places, self.machine, scratch, send_message)
             wheel = publishers.first(search, self._prove)
@@ -131,7 +133,7 @@ class ReadyWheel:
 
     def _prove(self, wheel: Distribution) -> None:
         self._check_is_same_code(wheel)
-        self._check_has_options(wheel)
+        check_options(wheel, self.settings.policy, _VARIABLE.findall(self.project.setup))
         needs_gpu_code = self.project.builds_cuda and not self.project.has_cuda_turned_off([])
         prove_published(self._environment(), wheel, needs_gpu_code)
 
@@ -141,40 +143,19 @@ class ReadyWheel:
         is_same_version = public_version(self.version) in ("", public_version(wheel.version))
         if wheel.key != canonical_name(self.project.name) or not is_same_version:
             raise UnfitError(f"it holds {wheel}.")
-        # Only an index's source is sure to be the release that others have built.
-        if recorded != source_hash(folder) and not self._is_from_index:
+        # Only an index's source can be the release that others have built.
+        if recorded != source_hash(folder) and (recorded or not self._is_from_index):
             raise UnfitError("nothing shows that it was built from this source.")
-        changed = same_code.changed_in_source(wheel, folder)
+        changed = same_code.changed_in_source(wheel, folder) or same_code.left_out_of(wheel, folder)
         if not (changed or self._is_from_index):
             changed = same_code.added_in(wheel, folder) or same_code.other_data(wheel, folder)
         if changed:
             raise UnfitError(f"its {changed} is not that of the source.")
 
-    def _check_has_options(self, wheel: Distribution) -> None:
-        record = record_of(wheel)
-        policy = self.settings.policy
-        if record.flags != Policy(add_flag=policy.add_flag, remove_flag=policy.remove_flag):
-            raise UnfitError("it was built with other flags.")
-        words = set(re.findall(r"""['"]([A-Z][A-Z\d_]+)['"]""", self.project.setup))
-        for name in sorted(words | {"NVCC_APPEND_FLAGS"}):
-            value = _users_value(name)
-            if value and changes_the_program(name) and record.variables.get(name) != value:
-                raise UnfitError(f"you have set {name}, which its build may not have had.")
-        for name, value in record.variables.items():
-            is_set_here = value in (_users_value(name), os.environ.get(name))
-            if changes_the_program(name) and not (is_set_here or name.endswith("_FORCE_BUILD")):
-                raise UnfitError(f"it was built with {name}={value}.")
-        for name in TOOL_VARIABLES:
-            ours, theirs = (
-                _MACRO.findall(x or "") for x in (_users_value(name), record.variables.get(name))
-            )
-            if ours != theirs:
-                raise UnfitError(f"it was built with other macros in {name}.")
-
     def _environment(self) -> Environment:
         """The targets that the user has asked for stand for GPUs."""
         policy = self.settings.policy
-        asked = policy.targets or (listed_targets() if _users_value(ARCH_LIST) else ())
+        asked = policy.targets or (listed_targets() if users_value(ARCH_LIST) else ())
         if policy.arch or not self.machine.gpus(policy):
             more = (format_capability(target.capability) for target in asked)
             policy = policy._replace(gpu=tuple(dict.fromkeys([*policy.gpu, *more])))
@@ -184,7 +165,8 @@ class ReadyWheel:
     def _is_from_index(self) -> bool:
         folder = str(self.project.folder)
         is_index = _is_noted(folder, FROM_INDEX) or _FROM_UVS_INDEX.search(folder)
-        return bool(is_index and self.version) and not os.environ.get(FORCE_BUILD)
+        is_release = self.version and has_build_label(self.source)  # and none like `+ourfork`
+        return bool(is_index and is_release) and not os.environ.get(FORCE_BUILD)
 
     @property
     def _has_hashes(self) -> bool:
@@ -213,16 +195,20 @@ def keep_wheel(project: Path, wheel_folder: str, is_sound: bool) -> None:
             WheelCache(Project(project), Machine(python)).keep(key, wheel)
 
 
+def was_served(project: Path) -> bool:
+    return _served(project).exists()
+
+
+def _served(project: Path) -> Path:
+    return Path(os.environ.get(EVENTS, ""), f"served-{digest(os.fsencode(project))}")
+
+
 def _noted(project: Path) -> Path:
     return Path(os.environ[EVENTS], f"building-{digest(os.fsencode(project))}")
 
 
 def _is_noted(folder: str, variable: str) -> bool:
     return folder in os.environ.get(variable, "").split("\n")
-
-
-def _users_value(name: str) -> str | None:
-    return users_values().get(name, os.environ.get(name))
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from typing import Callable, NamedTuple, cast
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.install_kind import PACKAGE
 from ninjafix.intercept.settings import WrapperSettings
+from ninjafix.intercept.torch_first import Waiting
 from ninjafix.machine.machine import Invocation, Machine
 from ninjafix.packages.project import Project
 from ninjafix.repair.request import Report
@@ -42,7 +43,7 @@ class Events(NamedTuple):
     cmake_folders: list[list[str]]  # each with the folder of the wrappers that it may name
     cpu_fallbacks: set[str]  # projects whose GPU half was given up
     broken_pin: str  # such as torch==2.5.1, if pip failed because it was held to that
-    need_torch: dict[str, list[str]]  # projects that uv could not build yet: see `torch_first`
+    need_torch: dict[str, Waiting]  # by name
     modules: list[str]  # the files that programs imported, where they had torch and no GPU
     old_names: list[tuple[str, Use]]  # each with the Python that ran it
     crashes: list[str]  # the tracebacks that ended Python programs

@@ -39,6 +39,10 @@ def users_values() -> dict[str, str | None]:
     return {name: old for name, (ours, old) in replaced.items() if os.environ.get(name) == ours}
 
 
+def users_value(name: str) -> str | None:
+    return users_values().get(name, os.environ.get(name))
+
+
 class Session:
     def __init__(
         self,

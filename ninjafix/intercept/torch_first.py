@@ -9,25 +9,31 @@ from __future__ import annotations
 import json
 import os
 import re
+from itertools import filterfalse
 from pathlib import Path
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 from ninjafix.intercept.command_steps import inner_command, runs_in_environment, tool_of
 from ninjafix.intercept.install_kind import builds_wheel, is_installer
 from ninjafix.intercept.install_options import install_request
 from ninjafix.intercept.settings import RunOptions
 from ninjafix.intercept.torch_pin import as_list_entry
-from ninjafix.intercept.uv_environment import project_root
+from ninjafix.intercept.uv_environment import project_environment, project_root
+from ninjafix.intercept.uv_options import Word, options_of, words_of
 from ninjafix.machine.python import Python
 from ninjafix.packages.distribution import canonical_name, installed, requirement_name
-from ninjafix.packages.install_request import InstallRequest
+from ninjafix.packages.install_request import InstallRequest, named_by
 from ninjafix.packages.lock_files import packages_in
 from ninjafix.packages.project import Project
 from ninjafix.system.text import encode
 
 UV_COMMAND = "NINJAFIX_UV_COMMAND"  # as JSON: a `Command`, if it may be run again
 _SUBCOMMANDS = ("pip", "sync", "add", "run")
-_FILE_OPTION = re.compile(r"(-r|--requirements?=)?(.*)", re.S)
+_FROM_URL = re.compile(r"[\\/](git-v\d+|sdists-v\d+[\\/](url|path))[\\/]")  # in uv's cache
+_PARTS = ("--extra", "--all-extras", "--group")  # of a project's dependencies
+# `uv sync` has options of these names too, which mean something else there.
+_OF_ADD = ("--extra", "--group", "--script")
+_OF_RUN = ("--script",)
 
 
 class Pass(NamedTuple):
@@ -35,10 +41,24 @@ class Pass(NamedTuple):
     variables: dict[str, str]
 
 
-def torch_to_add(project: Project, options: RunOptions) -> list[str]:
-    """Return the requirements on torch that a first pass must have in the project's place."""
-    is_allowed = options.download and project.needs_torch
-    return project.torch_requirements or (["torch"] if is_allowed else [])
+class Waiting(NamedTuple):
+    """A project that uv could not build for want of torch."""
+
+    requirements: list[str]  # see `in_place_of`
+    is_from_url: bool = False
+
+
+def in_place_of(project: Project, options: RunOptions) -> list[str]:
+    """Return the requirements that a first pass must have. Any of them may limit torch."""
+    requirements = project.requirements
+    if options.download and project.needs_torch:
+        has_torch = "torch" in map(requirement_name, requirements)
+        return requirements if has_torch else [*requirements, "torch"]
+    return requirements
+
+
+def waiting(project: Project, options: RunOptions) -> Waiting:
+    return Waiting(in_place_of(project, options), bool(_FROM_URL.search(str(project.folder))))
 
 
 class Command(NamedTuple):
@@ -47,7 +67,7 @@ class Command(NamedTuple):
     launcher: list[str]  # with uv itself
     arguments: list[str]
     folder: str
-    left_out: dict[str, list[str]]  # for each project that must wait, the result of `torch_to_add`
+    left_out: dict[str, Waiting]  # by name
 
     @property
     def subcommand(self) -> str:
@@ -73,38 +93,81 @@ class Command(NamedTuple):
 
     def first_pass(self, scratch: Path) -> Pass:
         """The files that it needs are written in `scratch`."""
-        # An override whose marker is never true is uv's way to drop a requirement.
-        overrides = _list(scratch, [f"{name}; python_version < '0'" for name in self.left_out])
-        own = os.environ.get("UV_OVERRIDE", "").split()
-        variables = {"UV_OVERRIDE": " ".join([*own, as_list_entry(overrides)])}
-        names = set(map(canonical_name, self.left_out))
-        if self.subcommand == "pip":
-            is_complete = {"sync", "--no-deps", "--require-hashes"} & set(self.arguments)
-            added = (
-                [] if is_complete else [line for each in self.left_out.values() for line in each]
-            )
-            return Pass(
-                [*self.launcher, *_without(self.arguments, names, scratch), *added], variables
-            )
         request = self._request()
+        self._leave_out_extensions(request)
+        names = set(map(canonical_name, self.left_out))
         locked = self._locked()
         if any(each["name"] == "torch" for each in locked) and not request.names("torch"):
-            own = self.arguments if self.subcommand == "sync" else ["sync"]
-            return Pass([*self.launcher, *_sync_without(own, locked, sorted(names))], {})
+            own = [each for word in self._for_sync() for each in word.typed]
+            return Pass([*self.launcher, "sync", *_sync_without(own, locked, sorted(names))], {})
+        if self.subcommand == "pip":
+            arguments = _without(self._words(), self._is_left_out, scratch)
+            if {"sync", "--no-deps", "--require-hashes"}.isdisjoint(self.arguments):
+                lines = (line for each in self.left_out.values() for line in each.requirements)
+                arguments += filterfalse(self._is_left_out, lines)
+        else:
+            arguments = self._as_pip_install(request)
+        # An override whose marker is never true is uv's way to drop a requirement.
+        overrides = _list(scratch, [f"{name}; python_version < '0'" for name in self.left_out])
+        if any(word.option == "--overrides" for word in self._words()):  # it hides the variable
+            return Pass([*self.launcher, *arguments, f"--overrides={overrides}"], {})
+        files = [*os.environ.get("UV_OVERRIDE", "").split(), as_list_entry(overrides)]
+        return Pass([*self.launcher, *arguments], {"UV_OVERRIDE": " ".join(files)})
+
+    def _leave_out_extensions(self, request: InstallRequest) -> None:
+        """Each pass could find only one more of the folders that must wait."""
+        for project in filter(None, map(_project_of, request.requirements)):
+            if project.builds_with_torch and project.name != "torch":
+                self.left_out.setdefault(project.name, Waiting(project.requirements))
+
+    def _is_left_out(self, line: str) -> bool:
+        """All else stays, or the index's namesake would be installed in the place of a fork."""
+        project = _project_of(line)
+        name = canonical_name(project.name) if project else named_by(line)
+        if name in map(canonical_name, self.left_out):
+            return True
+        is_unnamed = re.match(r"[^@\s]*([/\\]|\.tar\.gz|\.zip)", line) and not (project or name)
+        return bool(is_unnamed) and any(each.is_from_url for each in self.left_out.values())
+
+    def _words(self) -> list[Word]:
+        """Those of `uv run` end where its program starts."""
+        subcommand = [self.subcommand]
+        if self.subcommand == "pip":
+            subcommand.append("sync" if "sync" in self.arguments else "install")
+        words = list(words_of(self.arguments, options_of(self.launcher[-1], *subcommand)))
+        operands = [number for number, word in enumerate(words) if not word.option]
+        return words[: operands[1]] if self.subcommand == "run" and operands[1:] else words
+
+    def _for_sync(self) -> list[Word]:
+        """Return the options with which `uv sync` fills the same environment in the same way."""
+        known = options_of(self.launcher[-1], "sync")
+        options = [word for word in self._words() if word.option]
+        if self.subcommand == "sync":
+            return options
+        others = _OF_ADD if self.subcommand == "add" else _OF_RUN
+        return [word for word in options if word.option in known and word.option not in others]
+
+    def _as_pip_install(self, request: InstallRequest) -> list[str]:
+        """With no lock, only `uv pip` can leave a package out."""
         root = self._root()
-        environment = root / os.environ.get("UV_PROJECT_ENVIRONMENT", ".venv")
-        install = ["pip", "install", "-p", str(environment), "-r", str(root / "pyproject.toml")]
-        # `uv add` takes options whose values look like names, so only torch's own is passed on.
-        added = [
-            line for line in request.requirements if requirement_name(line).startswith("torch")
+        environment = project_environment(self._own_command(), os.environ, Path(self.folder))
+        chosen = (word for word in self._for_sync() if word.option in _PARTS)
+        named = (word.value for word in self._words() if not word.option)
+        return [
+            *("pip", "install", "--project", str(root), "--python", str(environment)),
+            *("-r", str(root / "pyproject.toml"), *request.index_options),
+            *(each for word in chosen for each in word.typed),
+            *(line for line in named if requirement_name(line).startswith("torch")),
         ]
-        return Pass([*self.launcher, *install, *request.index_options, *added], variables)
+
+    def _own_command(self) -> list[str]:
+        return [each for word in self._words() for each in word.typed]
 
     def _request(self) -> InstallRequest:
         return InstallRequest([] if self.subcommand == "run" else self.arguments)
 
     def _root(self) -> Path:
-        return project_root(self.arguments, Path(self.folder))
+        return project_root(self._own_command(), os.environ, Path(self.folder))
 
     def _locked(self) -> list[dict[str, Any]]:
         return [] if self.subcommand == "pip" else packages_in(self._root() / "uv.lock")
@@ -140,35 +203,37 @@ def _sync_without(own: list[str], locked: list[dict[str, Any]], names: list[str]
     return [*own, "--frozen", "--inexact", *(f"--no-install-package={name}" for name in names)]
 
 
-def _without(arguments: list[str], names: set[str], folder: Path) -> list[str]:
-    """Drop these packages, and folders and URLs, from the command and its requirements files."""
-    request = InstallRequest(arguments)
+def _without(words: list[Word], is_left_out: Callable[[str], bool], folder: Path) -> list[str]:
+    """Drop requirements from the command and its requirements files."""
+    is_sync = Word("", "sync", ["sync"]) in words
     kept: list[str] = []
-    for word in arguments:
-        option, value = _FILE_OPTION.findall(word)[0]
-        previous = kept[-1] if kept else ""
-        is_operand = word in request.requirements
-        is_list = option or previous in ("-r", "--requirement", "--requirements")
-        is_list = is_list or (is_operand and "sync" in arguments)
+    for option, value, typed in words:
+        is_list = option == "--requirements" or (is_sync and not option)
         if is_list and os.path.isfile(value) and not value.endswith(".toml"):
-            listed = InstallRequest(["-r", value])
-            lines = [line for line in listed.requirements if not _is_source(line, names)]
-            kept += [option + str(_list(folder, lines)), *listed.index_options]
-            if listed.constraints:
-                kept.append(f"--constraint={_list(folder, listed.constraints)}")
-        elif previous in ("-e", "--editable"):
-            kept.pop()
-        elif not (is_operand and _is_source(word, names)):
-            kept.append(word)
-    # uv refuses a command that is left with no requirement.
-    return kept if len(kept) >= len(arguments) else [*kept, "-r", str(_list(folder, []))]
+            kept += [*filter(None, [option]), str(_list_without(value, is_left_out, folder))]
+        elif option in ("", "--editable") and is_left_out(value):
+            kept += ["-r", str(_list(folder, []))]  # uv refuses a command with no requirement
+        else:
+            kept += typed
+    return kept
 
 
-def _is_source(line: str, names: set[str]) -> bool:
-    if requirement_name(line) in names:
-        return True
-    location = re.split(r";|\s--|#", line)[0].strip()
-    return bool(re.search(r"^\.|[/\\]|\.tar\.gz$|\.zip$", location)) and ".whl" not in location
+def _list_without(file: str, is_left_out: Callable[[str], bool], folder: Path) -> Path:
+    """Its variables may hold passwords, so they are left for uv to fill in."""
+    listed = InstallRequest(["-r", file], expand=str)
+    lines = [line for line in listed.requirements if not is_left_out(line)]
+    lines = [f"-e {line}" if line in listed.editables else line for line in lines]
+    options = re.sub(" (?=--)", "\n", " ".join(listed.index_options)).splitlines()
+    if listed.constraints:
+        options.append(f"--constraint {as_list_entry(_list(folder, listed.constraints))}")
+    return _list(folder, [*options, *lines])
+
+
+def _project_of(line: str) -> Project | None:
+    """Return the folder that a requirement names, such as `./ops[gpu]` or `file:///ops`."""
+    location = re.sub(r"^(\S+ *@ *)?file://|\[.*|;.*|#.*|\s--.*", "", line).strip()
+    is_folder = re.search(r"^\.|[/\\]", location) and os.path.isdir(location)
+    return Project(Path(location).resolve()) if is_folder else None
 
 
 def _list(folder: Path, lines: list[str]) -> Path:

@@ -2,24 +2,46 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Mapping, Sequence
 
 from ninjafix.intercept.command_steps import operands, option_value, steps, tool_of
-from ninjafix.system.files import read_or_empty
+from ninjafix.packages.installer_settings import is_true
+from ninjafix.system.files import read_or_empty, read_text
+from ninjafix.system.text import parse_toml
 
 
-def project_root(command: Sequence[str], folder: Path) -> Path:
-    """Return the folder with the lock file, or else with pyproject.toml, or else `folder`."""
-    for option in ("--directory", "--project"):
-        named = folder / (option_value(command, option) or "")
-        folder = named if named.is_dir() else folder
-    for name in ("uv.lock", "pyproject.toml"):
-        for each in (folder, *folder.parents):
-            if (each / name).is_file():
-                return each
-    return folder
+def project_root(command: Sequence[str], variables: Mapping[str, str], folder: Path) -> Path:
+    """Return the nearest project, or the workspace that it is a member of, or else `folder`."""
+    for option, variable in (("--directory", "UV_WORKING_DIR"), ("--project", "UV_PROJECT")):
+        named = folder / (option_value(command, option) or variables.get(variable, ""))
+        folder = Path(os.path.normpath(named)) if named.is_dir() else folder
+    projects = [each for each in (folder, *folder.parents) if (each / "pyproject.toml").is_file()]
+    workspaces = (each for each in projects[1:] if _has_member(each, projects[0]))
+    return next(workspaces, projects[0] if projects else folder)
+
+
+def _has_member(workspace: Path, project: Path) -> bool:
+    with contextlib.suppress(ValueError, KeyError, TypeError):  # uv reports a damaged file
+        table = parse_toml(read_text(workspace / "pyproject.toml"))["tool"]["uv"]["workspace"]
+        name = project.relative_to(workspace).as_posix()
+
+        def is_in(key: str) -> bool:
+            return any(fnmatch(name, os.path.normpath(each)) for each in table.get(key, []))
+
+        return is_in("members") and not is_in("exclude")
+    return False
+
+
+def project_environment(command: Sequence[str], variables: Mapping[str, str], folder: Path) -> Path:
+    """Return that of `uv sync`, `add` or `run`, which need not exist yet."""
+    if "VIRTUAL_ENV" in variables and "--active" in command:
+        return Path(variables["VIRTUAL_ENV"])
+    name = variables.get("UV_PROJECT_ENVIRONMENT", ".venv")
+    return project_root(command, variables, folder) / name
 
 
 def environment_of(
@@ -30,13 +52,14 @@ def environment_of(
     named = option_value(command, "--python", "-p") or variables.get("UV_PYTHON")
     if is_pip and named and (folder / named).exists():
         return str(folder / named)
-    if "--system" in command or (is_pip and variables.get("UV_SYSTEM_PYTHON")):
+    is_system = any(is_true(variables.get(f"UV_{each}SYSTEM_PYTHON")) for each in ("", "PIP_"))
+    if "--system" in command or (is_pip and is_system):
         return None
-    if "VIRTUAL_ENV" in variables and (is_pip or "--active" in command):
+    if is_pip and "VIRTUAL_ENV" in variables:
         return variables["VIRTUAL_ENV"]
     if is_pip and variables.get("CONDA_DEFAULT_ENV", "base") != "base":
         return variables.get("CONDA_PREFIX")
-    own = project_root(command, folder) / variables.get("UV_PROJECT_ENVIRONMENT", ".venv")
+    own = project_environment(command, variables, folder)
     nearby = [each / ".venv" for each in (folder, *folder.parents)] if is_pip else [own]
     return next((str(each) for each in nearby if (each / "pyvenv.cfg").is_file()), None)
 

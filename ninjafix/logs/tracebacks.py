@@ -54,7 +54,9 @@ def frames_in(text: str) -> list[Frame]:
     dense = squeeze(text).rpartition("Traceback(mostrecentcalllast)")[2]
     found = list(_FRAME.finditer(dense))
     ends = [*(match.start() for match in found[1:]), len(dense)]
-    spelled = {squeeze(path): path for path in _WITH_SPACES.findall(text)}
+    whole = _WITH_SPACES.findall(text)
+    # Only the folders above a package are the user's, and may have spaces.
+    spelled = {squeeze(path): path for path in whole if "-packages" not in squeeze(path)}
     frames = []
     for match, end in zip(found, ends):
         path = spelled.get(match["file"], match["file"]) or match["bare"]

@@ -32,6 +32,7 @@ class Invocation(NamedTuple):
     arguments: Argv = ()  # which advice may add to
     # None if they did not allow downloads. It returns False if the toolchain was there.
     download: Callable[[InstallToolchain], bool] | None = None
+    wheel_options: Argv = ()  # which a command that is advised must have too
 
 
 class Machine:
@@ -119,6 +120,7 @@ class Machine:
                 is_underway=True,
                 arguments=self.invocation.arguments,
                 may_download=bool(self.invocation.download),
+                wheel_options=self.invocation.wheel_options,
             ),
         )
 

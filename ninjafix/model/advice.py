@@ -64,7 +64,7 @@ def _command(remedy: Remedy, host: Host) -> Argv:
         return _again(host.work, ())
     if isinstance(remedy, remedies.ReplacePackage):
         package = ("--package", remedy.name) if remedy.name else ()
-        return ("ninjafix", "fix", "--download", *package, *host.options)
+        return ("ninjafix", "fix", "--download", *package, *host.options, *host.work.wheel_options)
     if isinstance(remedy, remedies.InstallPackage):
         install = (*using.pip_install, *_AFRESH) if remedy.afresh else using.pip_install
         return ("ninjafix", "run", "--download", *host.options, "--", *install, *remedy.source)

@@ -43,6 +43,7 @@ class Work(NamedTuple):
     arguments: Argv = ()  # of that ninjafix command
     may_download: bool = False
     isolation_flag: str = ""  # the installer's option to turn build isolation off, if it is on
+    wheel_options: Argv = ()  # the user's --wheels-from and --no-build
 
 
 class Host(NamedTuple):

@@ -14,7 +14,7 @@ import shutil
 import tempfile
 from functools import cached_property
 from pathlib import Path
-from typing import Iterable, Mapping
+from typing import ContextManager, Iterable, Mapping
 
 from ninjafix.builds.lock import Lock
 from ninjafix.model.errors import InUseError, StoreError
@@ -112,10 +112,11 @@ class Backup:
         steps = [(n, c) for n, c in changes if c.is_metadata == is_metadata and c.old != c.new]
         for number, change in sorted(steps, key=lambda step: _order(step[1], step[1].new)):
             path = self.site / change.path
-            if not change.new:
-                file_steps.remove(path)
-            elif state_of(path) != change.new:
-                file_steps.place(self.folder / _NEW / str(number), path)
+            with _optional_if(change.is_cache):
+                if not change.new:
+                    file_steps.remove(path)
+                elif state_of(path) != change.new:
+                    file_steps.place(self.folder / _NEW / str(number), path)
 
     def _finish(self) -> None:
         self._put_new(is_metadata=True)
@@ -198,11 +199,13 @@ class Backup:
             if now not in ("", change.new) and not change.is_cache:
                 self._keep(change.path)
             for cache in set(caches_of(path)) - saved_caches:
-                file_steps.remove(cache)
-            if saved:
-                file_steps.place(copy, path)
-            else:
-                file_steps.remove(path)
+                with _optional_if(is_cache=True):
+                    file_steps.remove(cache)
+            with _optional_if(change.is_cache):
+                if saved:
+                    file_steps.place(copy, path)
+                else:
+                    file_steps.remove(path)
         self._prune_new_folders()
 
     def _prune_new_folders(self) -> None:
@@ -273,6 +276,11 @@ def lock_of(site: Path) -> Lock:
 
 def remove_if_empty(site: Path) -> None:
     file_steps.prune([site / _FOLDER])
+
+
+def _optional_if(is_cache: bool) -> ContextManager[None]:
+    """After one `sudo python`, caches are root's. Python ignores one whose source has changed."""
+    return contextlib.suppress(PermissionError) if is_cache else contextlib.nullcontext()
 
 
 def _order(change: Change, wanted: str) -> tuple[int, ...]:

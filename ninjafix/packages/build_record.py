@@ -13,6 +13,7 @@ from ninjafix.model.errors import PackageError
 from ninjafix.model.policy import Policy
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.recipes import recipe_named
+from ninjafix.system.files import read_json_object
 from ninjafix.system.text import decode, without_passwords
 
 FILE = "ninjafix-build.json"
@@ -35,9 +36,13 @@ _HARMLESS = re.compile(
     r"|.*_(THREADS|JOBS|WORKERS|ARCHS|ARCH_LIST|ARCH|ARCHITECTURES|VERSION)"
 )
 _SECRET_NAME = re.compile(
-    r"(?i)TOKEN|SECRET|PASSW|CREDENTIAL|COOKIE|PROXY|(^|_)(AUTH|PASS|PWD|PW|PAT)($|_)|KEYS?($|_)"
+    r"(?i)TOKEN|SECRET|PASS(W|PHRASE|CODE)|CRED(S|ENTIAL)|COOKIE|PROXY|AUTHORI[SZ]ATION|LOGIN|BEARER"
+    r"|(^|_)(AUTH|PASS|PWD|PW|PAT|PIN|DSN|SESSION)($|_)|KEYS?($|_)"
 )
-_SECRET_VALUE = re.compile(r"(?i)[a-z\d+]{20}|(token|secret|pass_?w|pwd|key)\w*=")
+_PLAIN = r"(\d{1,5}|true|false|on|off|yes|no)(?![^\s'\"])"  # as in MAX_TOKENS=4096
+_SECRET_VALUE = re.compile(
+    rf"(?i)[a-z\d+]{{20}}|(token|secret|pass_?w|pwd|key)\w*=(?!{_PLAIN})|^[\w.@-]{{2,}}:[^\s/:]+$"
+)
 
 
 class BuildRecord(NamedTuple):
@@ -47,6 +52,8 @@ class BuildRecord(NamedTuple):
     source: str = ""  # the hash of the files that the binaries were built from
     variables: Mapping[str, str] = {}  # that setup.py read
     other_variables: Sequence[str] = ()  # that it read too, but that were unset or secret
+    withheld: Sequence[str] = ()  # options that were set, to what looks like a secret
+    settings: Sequence[str] = ()  # of --config-settings
     repairs: Sequence[str] = ()  # finding codes
     flags: Policy = Policy()  # that the user added or removed
     edits: Policy = Policy()  # the repairs that the project would need on any machine
@@ -60,7 +67,8 @@ class BuildRecord(NamedTuple):
     def holds_in(self, variables: Mapping[str, str]) -> bool:
         """Whether setup.py would now read the same values."""
         is_same = all(variables.get(name) == value for name, value in self.variables.items())
-        return is_same and not any(name in variables for name in self.other_variables)
+        is_unknown = self.withheld or any(name in variables for name in self.other_variables)
+        return is_same and not is_unknown
 
     def as_text(self) -> str:
         fields = {**self._asdict(), "flags": self.flags.as_json(), "edits": self.edits.as_json()}
@@ -74,7 +82,29 @@ class BuildRecord(NamedTuple):
             if value is not None and not _is_secret(name, value)
         }
         others = [name for name in choices if name not in kept and name not in TOOL_VARIABLES]
-        return self._replace(variables=kept, other_variables=others)
+        unkept = (name for name in choices if name not in kept and choices[name] is not None)
+        withheld = [name for name in unkept if not _SECRET_NAME.search(name)]
+        return self._replace(variables=kept, other_variables=others, withheld=withheld)
+
+    def with_settings(self, given: object) -> BuildRecord:
+        settings = _as_settings(given)
+        if any(_is_secret(*each.split("=", 1)) for each in settings):
+            return self._replace(withheld=[*self.withheld, "--config-settings"])
+        return self._replace(settings=settings)
+
+
+def config_settings(package: Distribution) -> list[str]:
+    """Return those of its build, each as KEY=VALUE. uv records them itself."""
+    of_uv = read_json_object(package.info / "uv_build.json").get("config_settings")
+    return [*record_of(package).settings] or _as_settings(of_uv)
+
+
+def _as_settings(given: object) -> list[str]:
+    pairs = given.items() if isinstance(given, dict) else ()
+    listed = ((key, value if isinstance(value, list) else [value]) for key, value in pairs)
+    return [
+        f"{key}={each}" for key, values in listed for each in values if "\0" not in f"{key}{each}"
+    ]
 
 
 def variables_to_replay(package: Distribution) -> dict[str, str]:
@@ -105,6 +135,8 @@ def _is_one_path(value: str) -> bool:
 
 
 def _is_secret(name: str, value: str) -> bool:
+    if re.fullmatch(_PLAIN, value, re.I) and not re.search("PASS|PIN", name):
+        return False
     has_password = without_passwords(value) != value
     return bool(has_password or _SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
 
@@ -129,9 +161,9 @@ def record_in(wheel: Path) -> BuildRecord:
 def _parse(text: str) -> BuildRecord:
     with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
         stored = json.loads(text[:MAX_BYTES])
-        record = BuildRecord(**{key: stored[key] for key in BuildRecord._fields})
+        record = BuildRecord(**{key: stored[key] for key in BuildRecord._fields if key in stored})
         texts = [record.torch, record.cuda, record.source, *record.targets, *record.other_variables]
-        texts += [*record.variables, *record.variables.values()]
+        texts += [*record.variables, *record.variables.values(), *record.withheld, *record.settings]
         if "\0" not in "".join(texts) and "=" not in "".join(record.variables):
             flags, edits = (Policy.from_json(stored[key]) for key in ("flags", "edits"))
             return record._replace(flags=flags, edits=edits)

@@ -9,7 +9,7 @@ from typing import Callable, Iterator, NamedTuple
 from ninjafix.model.errors import DownloadError, UnfitError
 from ninjafix.model.versions import parse_version
 from ninjafix.packages import origin, same_code
-from ninjafix.packages.build_record import changes_the_program, record_of
+from ninjafix.packages.build_record import changes_the_program, config_settings, record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Index, Wanted
 from ninjafix.packages.lock_files import lock_for
@@ -64,6 +64,7 @@ class Candidates:
         self.pass_over = pass_over
         self.errors: list[DownloadError] = []
         self.has_origin = True
+        self._has_namesake = False  # of the same version, with other code
         self._version = public_version(package.version)
         # A label such as `+ourfork` says that it is not the public version's code.
         self._is_fork = not origin.has_build_label(package)
@@ -87,9 +88,8 @@ class Candidates:
 
     def _as_commanded(self, limits: Limits) -> Iterator[Candidate]:
         """Without its cache, the installer picks the source of the wheel that it had cached."""
-        if not limits.hashes:
-            yield from self._guarded(self._published())
         if self.package.is_published:
+            yield from () if limits.hashes else self._guarded(self._published(None))
             return
         wanted = Wanted(self._same, limits.where, limits.hashes)
         source = self.installer.source(wanted)
@@ -98,7 +98,10 @@ class Candidates:
         why = self._why_other_source(source) if source else ""
         if why:
             self.pass_over(f"The index has a {self.package}, but not the same project: {why}.")
-        elif source:
+            return
+        if not limits.hashes:
+            yield from self._guarded(self._published(source))
+        if source:
             yield Candidate("its source archive", folder=source)
 
     def _from_indexes(self) -> Iterator[Candidate]:
@@ -114,19 +117,23 @@ class Candidates:
         for offer in offers:
             if offer.wheel:
                 yield Candidate(offer.where.name, offer.wheel)
-        yield from self._guarded(self._published())
+        source = next((offer.source for offer in offers if offer.source), None)
+        yield from self._guarded(self._published(source))
         for offer in offers:
             yield from self._guarded(self._source_in(offer))
         for offer in offers:
             yield from self._guarded(self._releases_in(offer))
         yield from self._guarded(self._published_releases())
 
-    def _published(self) -> Iterator[Candidate]:
+    def _published(self, source: Path | None) -> Iterator[Candidate]:
         """Those of the same version. A lock would put back a version whose label has changed."""
         package = self.package
         is_locked = lock_for(package.name, self.python.prefix)
-        for place, wheel in self._at_publishers(Search(package.name, self._version)):
-            why = self._why_other_wheel(wheel) or self._why_other_options(wheel)
+        search = Search(package.name, self._version, source=source)
+        for place, wheel in self._at_publishers(search):
+            why = self._why_other_wheel(wheel)
+            self._has_namesake = self._has_namesake or bool(why)
+            why = why or self._why_other_options(wheel)
             if wheel.key != package.key or public_version(wheel.version) != self._version:
                 why = f"it holds {wheel}"
             elif is_locked and wheel.version != package.version:
@@ -144,9 +151,14 @@ class Candidates:
         lost = [name for name in chosen if new.variables.get(name) != old.variables[name]]
         if old.flags != new.flags:
             lost.append("your flags")
+        if config_settings(self.package) != list(new.settings):
+            lost.append("your --config-settings")
+        lost += old.withheld
         return f"it was not built with {lost[0]}" if lost else ""
 
     def _published_releases(self) -> Iterator[Candidate]:
+        if self._has_namesake and not self.has_origin:
+            return
         own = as_version(self._version)
         search = Search(self.package.name, "", lambda version: bool(own and version > own), True)
         for place, wheel in self._at_publishers(search):
@@ -203,6 +215,7 @@ class Candidates:
             return None
         why = self._why_other_source(source) if source else why
         if why:
+            self._has_namesake = True
             self.pass_over(f"{index.name} has a {package}, but it is not the same project: {why}.")
             return None
         return Offer(index, None, source, bool(source))

@@ -267,6 +267,13 @@ def installed(paths: Iterable[str]) -> list[Distribution]:
     """Return the distributions on a sys.path. Of several with one name, the first wins."""
     found: dict[str, Distribution] = {}
     for path in paths:
-        for each in sorted(distributions_in(path), key=lambda d: d.info.suffix != ".dist-info"):
-            found.setdefault(each.key, each)
+        here = distributions_in(path)
+        best = {each.key: each for each in sorted(here, key=_rank, reverse=True)}
+        for each in here:
+            found.setdefault(each.key, best[each.key])
     return list(found.values())
+
+
+def _rank(package: Distribution) -> tuple[bool, int]:
+    """`pip install --ignore-installed` leaves the old metadata beside that of the new files."""
+    return package.info.suffix != ".dist-info", -(stamp(package.info / "RECORD") or [0, 0])[1]

@@ -7,13 +7,14 @@ import json
 import os
 import re
 import shlex
-from typing import NoReturn, Sequence
+from typing import Callable, Iterator, NoReturn, Sequence
 
 from ninjafix.machine.python import Python
 from ninjafix.model.host import Argv
 from ninjafix.packages.distribution import requirement_name
 from ninjafix.packages.requirements import allows, parse_requirements
-from ninjafix.system.files import read_or_empty
+from ninjafix.system.files import read_or_empty, read_text
+from ninjafix.system.text import parse_toml
 
 # The options that decide where packages come from, and how they are built.
 _VALUED = (
@@ -55,6 +56,8 @@ def _parser() -> _Parser:
         "--limits -c --constraint --constraints --overrides",
         "--renewed -P --upgrade-package --reinstall-package",
         "--editable -e",
+        "--group",
+        "--extra",  # else it would be read as the start of --extra-index-url
     ):
         parser.add_argument(*names.split(), action="append", default=[])
     for names in ("--target -t", "--prefix", "--root", "--python -p"):
@@ -63,9 +66,14 @@ def _parser() -> _Parser:
 
 
 class InstallRequest:
-    def __init__(self, words: Sequence[str]) -> None:
-        """`words` follow the installer's own name."""
+    def __init__(
+        self, words: Sequence[str], expand: Callable[[str], str] = os.path.expandvars
+    ) -> None:
+        """`words` follow the installer's own name. `expand` fills in the variables of a line."""
+        self._expand = expand
+        self._is_of_project = "pip" not in words and not {"sync", "add"}.isdisjoint(words)
         self.requirements: list[str] = []  # with their hashes
+        self.editables: list[str] = []  # these are among them
         self.constraints: list[str] = []
         self.index_options: list[str] = []
         self.target = ""
@@ -79,7 +87,7 @@ class InstallRequest:
 
     def _add_words(self, words: Sequence[str], folder: str, lines: list[str]) -> None:
         try:
-            given, rest = _parser().parse_known_args(words)
+            given, rest = _parser().parse_known_args(list(self._joined(words)))
         except ValueError:
             self.is_complete = False
             return
@@ -89,15 +97,41 @@ class InstallRequest:
                 is_path = name in ("--find-links", "--cert") and os.path.exists(path)
                 self.index_options += [name, path if is_path else value]
         self.index_options += [n for n in _SWITCHES if vars(given)[n[2:].replace("-", "_")]]
-        lines += [word for word in rest if not word.startswith("-")] + given.editable
+        operands = [word for word in rest if not word.startswith("-")]
+        if "pip" in operands and "sync" in operands:
+            given.files += filter(os.path.isfile, operands)
+        lines += [word for word in operands if word not in given.files] + given.editable
+        self.editables += given.editable
         self.target = self.target or given.target or ""
         self.prefix = self.prefix or given.prefix or given.root or ""
         self.forbids_cache = self.forbids_cache or given.no_cache
         self._renews_all = self._renews_all or given.upgrade
         self._renewed += map(requirement_name, given.renewed)
+        for group in [] if self._is_of_project else given.group:
+            self._add_group(group)
         for files, into in ((given.files, lines), (given.limits, self.constraints)):
             for file in files:
                 self._add_file(os.path.join(folder, re.sub("^file://", "", file)), into)
+
+    def _joined(self, words: Sequence[str]) -> Iterator[str]:
+        """argparse takes no value that starts with a dash, unless it is joined to its option."""
+        rest = iter(words)
+        for word in rest:
+            if word == "--no-binary" and self._is_of_project:  # there it is a switch
+                yield "--no-binary=:all:"
+            elif word in ("-C", "--config-setting", "--config-settings"):
+                yield f"--config-settings={next(rest, '')}"
+            else:
+                yield word
+
+    def _add_group(self, group: str) -> None:
+        file, _, name = group.rpartition(":")
+        try:
+            entries = parse_toml(read_text(file or "pyproject.toml"))["dependency-groups"][name]
+        except (ValueError, KeyError, TypeError):
+            entries = [None]
+        self.requirements += [each for each in entries if isinstance(each, str)]
+        self.is_complete = self.is_complete and all(isinstance(each, str) for each in entries)
 
     def _add_file(self, path: str, lines: list[str]) -> None:
         self._files_read += 1
@@ -112,7 +146,7 @@ class InstallRequest:
             lines += re.findall(r"""['"]([\w.-]+ *[<>=~!@][^'"]*)['"]""", text)
             return
         for line in re.sub(r"\\\r?\n", " ", text).splitlines():
-            line = os.path.expandvars(re.sub(r"(^|\s)#.*", "", line)).strip()
+            line = self._expand(re.sub(r"(^|\s)#.*", "", line)).strip()
             if not line.startswith("-"):
                 lines.append(line)
                 continue
@@ -122,10 +156,10 @@ class InstallRequest:
                 self.is_complete = False
 
     def _lines_for(self, name: str) -> list[str]:
-        return [line for line in self.requirements + self.constraints if _named_by(line) == name]
+        return [line for line in self.requirements + self.constraints if named_by(line) == name]
 
     def names(self, name: str) -> bool:
-        return name in map(_named_by, self.requirements)
+        return name in map(named_by, self.requirements)
 
     @property
     def has_hashes(self) -> bool:
@@ -149,7 +183,7 @@ class InstallRequest:
         return False
 
 
-def _named_by(line: str) -> str:
+def named_by(line: str) -> str:
     """Return the distribution that a requirement, a wheel or a URL is for."""
     is_file = line.endswith(".whl") and "@" not in line
     if re.fullmatch(r"[\w.-]+\s*([\[(<>=!~;@].*|\s--.*|)", line, re.S) and not is_file:

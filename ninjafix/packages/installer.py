@@ -5,7 +5,6 @@ It runs in the user's current folder, so that all of its own settings apply.
 
 from __future__ import annotations
 
-import ast
 import glob
 import importlib.util
 import os
@@ -19,28 +18,25 @@ from ninjafix.model.advice import shell_line
 from ninjafix.model.errors import DownloadError, PackageError
 from ninjafix.model.host import Argv, Installers
 from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.installer_settings import (
+    PLAIN_OUTPUT,
+    is_true,
+    pip_command,
+    pip_settings,
+    uv_settings,
+)
 from ninjafix.packages.requirements import as_version, public_version
-from ninjafix.system.process import Output, run_program, which
+from ninjafix.system.process import Output, which
 from ninjafix.system.scratch import Scratch
 from ninjafix.system.text import without_passwords
 from ninjafix.system.wrappers import BYPASS
 
 _MAX_LISTED = 400
-_PLAIN_OUTPUT = {
-    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-    "PIP_NO_INPUT": "1",
-    "PIP_QUIET": "0",
-    "UV_NO_WRAP": "1",
-}
+_ADDRESS_OPTIONS = (["--index-url"], ["--extra-index-url"], ["--index"], ["--default-index"])
 _WRONG_HASH = re.compile(r"DO NOT MATCH THE HASHES|Hash mismatch for")
 _NO_MATCH = re.compile(r"No matching distribution|No solution found|ResolutionImpossible")
 _UNREACHABLE = re.compile(
     r"Could not fetch URL (?!\S+ 404 ).*|Failed to fetch.*|.*\b40[13] (Forbidden|Unauthorized).*"
-)
-# Like `-m pip`, but no file in the current folder can hide one of its modules.
-_RUN_PIP = (
-    "import runpy, sys; sys.path[:] = filter(None, sys.path); "
-    "runpy.run_module('pip', run_name='__main__', alter_sys=True)"
 )
 # pip and uv run a source's code as soon as they have unpacked it, in a Python that starts in its
 # folder. As that Python's sitecustomize, this saves the source and stops before any of it runs.
@@ -150,7 +146,7 @@ class Installer:
         if self.using.uv:
             # uv keeps to the first index that has a name, but mixes in its pages of links.
             return [Index("uv's find-links", ("--no-index",)), Index("uv's index")]
-        settings = self.pip_settings
+        settings = self.settings
         urls = settings.get("index-url", "https://pypi.org/simple").split()
         urls += settings.get("extra-index-url", "").split()
         found = [] if is_true(settings.get("no-index")) else list(map(self.index_at, urls))
@@ -169,21 +165,40 @@ class Installer:
         return Index(without_passwords(url), (), pairs)
 
     @cached_property
-    def pip_settings(self) -> dict[str, str]:
-        return pip_settings(self.using)
+    def settings(self) -> dict[str, str]:
+        return uv_settings() if self.using.uv else pip_settings(self.using)
+
+    def _without_secrets(self, where: Index) -> Index:
+        """Move each address with a password into a variable, which other users cannot see."""
+        arguments: list[str] = []
+        variables = dict(where.variables)
+        for word in where.arguments:
+            if without_passwords(word) == word or arguments[-1:] not in _ADDRESS_OPTIONS:
+                arguments.append(word)
+                continue
+            option = arguments.pop()[2:]
+            name = f"{'UV' if self.using.uv else 'PIP'}_{option.upper().replace('-', '_')}"
+            own = os.environ.get(name) if self.using.uv else self.settings.get(option)
+            is_list = option in ("extra-index-url", "index")
+            before = variables.get(name, own) if is_list else ""
+            variables[name] = " ".join(filter(None, [before, word]))
+        return Index(where.name, tuple(arguments), tuple(variables.items()))
 
     def _install(
         self, wanted: Wanted, options: Sequence[str], variables: Mapping[str, str]
     ) -> tuple[Distribution | None, Output]:
         """Install one distribution into a new prefix, where it lies as in an environment."""
+        if self.using.uv and self.settings.get("target"):  # which it would prefer to the prefix
+            raise DownloadError("uv's settings name a `target` folder. Take that setting out.")
         folder = self.scratch.new_folder()
         prefix = folder / "prefix"
+        wanted = wanted._replace(where=self._without_secrets(wanted.where))
         if self.using.uv:
             argv = [*self.using.pip_install, "--link-mode=copy", "--color=never"]
         else:
             # Only with -vv does pip say which versions it saw, and which index refused it.
             argv = [
-                *_pip(self.using),
+                *pip_command(self.using),
                 "install",
                 "--ignore-installed",
                 "--no-user",
@@ -197,9 +212,9 @@ class Installer:
             argv += ["--require-hashes", "-r", str(folder / "wanted.txt")]
         else:
             argv += ["--", wanted.requirement]
-        env = {**os.environ, **_PLAIN_OUTPUT, **dict(wanted.where.variables), **variables}
-        for name in ("PIP_TARGET", "PIP_ROOT"):  # each would clash with the prefix
-            env.pop(name, None)
+        env = {**os.environ, **PLAIN_OUTPUT, **dict(wanted.where.variables), **variables}
+        env.pop("PIP_TARGET", None)  # it would clash with the prefix
+        env["PIP_ROOT"] = prefix.anchor  # in the place of any that pip's files name
         output = self.scratch.run(argv, env)
         shown = re.sub(r"(?m)^ *(Skipping link|Link requires|Found link).*\n", "", output.text)
         self.log += f"$ {without_passwords(shell_line(argv))}\n{shown}\n"
@@ -208,21 +223,6 @@ class Installer:
                 f"{wanted.requirement} has changed: its recorded hash does not hold."
             )
         return None if output.status else next(_laid_out_in(prefix), None), output
-
-
-def pip_settings(using: Installers) -> dict[str, str]:
-    """The settings of `pip install`, from its files and variables."""
-    env = {**os.environ, BYPASS: "1", **_PLAIN_OUTPUT}
-    text = run_program([*_pip(using), "config", "list"], 120, env=env).text
-    settings = {}
-    for section in ("global", "install", ":env:"):
-        for name, value in re.findall(rf"^{section}\.([\w-]+)=(['\"].*)", text, re.M):
-            settings[name] = ast.literal_eval(value)
-    return {name: value for name, value in settings.items() if value}
-
-
-def _pip(using: Installers) -> Argv:
-    return using.pip_command if using.pip else (using.python, "-c", _RUN_PIP)
 
 
 def _laid_out_in(prefix: Path) -> Iterator[Distribution]:
@@ -245,10 +245,6 @@ def _error_in(output: Output) -> str:
     errors = re.findall(r"(?m)^ *(?:ERROR:|error:|×) (.*(?:\n +cause: .*)*)", output.text)
     last = errors[-1] if errors else output.text.strip().rpartition("\n")[2]
     return " ".join(last.split())[:400]
-
-
-def is_true(setting: str | None) -> bool:
-    return str(setting).lower() in ("1", "y", "yes", "t", "true", "on")
 
 
 def working_installer(using: Installers, python: Python, installed_by: str = "") -> Installers:

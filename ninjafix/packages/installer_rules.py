@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Sequence
 
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.packages.https import Connection
-from ninjafix.packages.installer import Installer, is_true
-from ninjafix.system.files import read_text, user_dir
-from ninjafix.system.text import parse_toml
+from ninjafix.packages.installer import Installer
+from ninjafix.packages.installer_settings import is_true, uv_settings
 
 
 class InstallerRules:
@@ -48,28 +46,6 @@ class InstallerRules:
 
     @cached_property
     def _settings(self) -> dict[str, str]:
-        if not self.installer.using.uv:
-            return self.installer.pip_settings
-        settings = {}
-        for table in self._uv_tables():
-            for name, value in {**table, **table.get("pip", {})}.items():
-                settings[name] = " ".join(map(str, value if isinstance(value, list) else [value]))
-        for name, value in os.environ.items():
-            if name.startswith("UV_") and value:
-                settings[name[3:].lower().replace("_", "-")] = value
-        return settings
-
-    def _uv_tables(self) -> list[dict[str, Any]]:
-        """The nearest comes last."""
-        if "--no-config" in self.options or is_true(os.environ.get("UV_NO_CONFIG")):
-            return []
-        folders = [Path("/etc/uv"), user_dir("config").with_name("uv")]
-        folders += reversed([self.folder, *self.folder.parents])
-        files = [folder / name for folder in folders for name in ("pyproject.toml", "uv.toml")]
-        tables = []
-        for file in [*files, *map(Path, filter(None, [os.environ.get("UV_CONFIG_FILE")]))]:
-            with contextlib.suppress(ValueError):  # uv reports that
-                table = parse_toml(read_text(file))
-                is_project = file.name == "pyproject.toml"
-                tables.append(table.get("tool", {}).get("uv", {}) if is_project else table)
-        return tables
+        if self.installer.using.uv:
+            return uv_settings(self.options, self.folder)
+        return self.installer.settings

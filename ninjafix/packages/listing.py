@@ -1,4 +1,4 @@
-"""The wheels that a place lists: a folder, a page of links, an index, or releases on GitHub."""
+"""The files that a place lists: a folder, a page of links, an index, or releases on GitHub."""
 
 from __future__ import annotations
 
@@ -38,11 +38,15 @@ def pages_of(place: str, project: str, connection: https.Connection) -> Iterator
     if not is_remote(place):
         yield _in_folder(Path(place))
     elif urlsplit(place).path.endswith(".whl"):
-        yield _wheels(place, [(place, place)])
+        yield _files(place, [(place, place)], ".whl")
     elif releases := _RELEASES.fullmatch(place):
         yield from _on_github(releases[1], releases[2], connection)
     else:
         yield from _on_page_or_index(place, project, connection)
+
+
+def source_archives(page: str, connection: https.Connection) -> list[Link]:
+    return _read_page(page, connection, ".tar.gz")[0]
 
 
 def _in_folder(folder: Path) -> list[Link]:
@@ -81,20 +85,20 @@ def _on_page_or_index(url: str, project: str, connection: https.Connection) -> I
 
 def _follow(url: str, connection: https.Connection) -> Iterator[list[Link]]:
     for _ in range(MAX_PAGES):
-        links, url = _read_page(url, connection)
+        links, url = _read_page(url, connection, ".whl")
         yield links
         if not url:
             return
 
 
 @memoize
-def _read_page(url: str, connection: https.Connection) -> tuple[list[Link], str]:
-    """Return its wheels, and the next page if there is one."""
+def _read_page(url: str, connection: https.Connection, suffix: str) -> tuple[list[Link], str]:
+    """Return its files of one kind, and the next page if there is one."""
     page = io.BytesIO()
     answer = https.fetch(url, page, connection, MAX_PAGE_BYTES, _ACCEPT)
     base = _with_login(answer.url, url)
     following = answer.next_page and urljoin(base, answer.next_page)
-    return links_in(decode(page.getvalue()), base), following
+    return links_in(decode(page.getvalue()), base, suffix), following
 
 
 def _with_login(url: str, first: str) -> str:
@@ -105,13 +109,14 @@ def _with_login(url: str, first: str) -> str:
     return new._replace(netloc=old.netloc).geturl() if is_same_host else url
 
 
-def links_in(page: str, url: str) -> list[Link]:
+def links_in(page: str, url: str, suffix: str = ".whl") -> list[Link]:
     try:
         if page.lstrip("\ufeff \t\r\n").startswith(("{", "[")):
-            return _wheels(url, list(_in_json(json.loads(page.lstrip("\ufeff")))))
+            return _files(url, list(_in_json(json.loads(page.lstrip("\ufeff")))), suffix)
         anchors = _Anchors()
         anchors.feed(page)
-        return _wheels(urljoin(url, anchors.base), [(each, each) for each in anchors.targets])
+        found = [(each, each) for each in anchors.targets]
+        return _files(urljoin(url, anchors.base), found, suffix)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, AssertionError):
         raise DownloadError("its page is no list of files") from None
 
@@ -142,14 +147,14 @@ class _Anchors(HTMLParser):
             self.targets.append(target)
 
 
-def _wheels(base: str, found: list[tuple[str, str]]) -> list[Link]:
+def _files(base: str, found: list[tuple[str, str]], suffix: str) -> list[Link]:
     """`found` has each address, and a text that may hold its hash."""
     links = []
     for target, text in found:
-        if ".whl" in target:
+        if suffix in target:
             url = urldefrag(urljoin(base, target)).url
             name = unquote(urlsplit(url).path).rpartition("/")[2]
             hashed = _HASH.search(text.rpartition("#")[2])
-            if name.endswith(".whl") and "://" in url:
+            if name.endswith(suffix) and "://" in url:
                 links.append(Link(url, name, hashed and (hashed[1], hashed[2].lower())))
     return links

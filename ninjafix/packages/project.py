@@ -99,15 +99,14 @@ class Project:
         return self.needs_torch or bool(_BUILDS_WITH_TORCH.search(self.setup)) or self.builds_cuda
 
     @property
-    def torch_requirements(self) -> list[str]:
-        """What it requires of torch once it is installed, as far as its files state that."""
+    def requirements(self) -> list[str]:
+        """What it requires once it is installed, as far as its files state that."""
         lines = re.findall(r"(?m)^Requires-Dist: (.*)", read_text(self.folder / "PKG-INFO"))
         lines += self._pyproject.get("project", {}).get("dependencies", [])
         for node in self._nodes:
             if isinstance(node, ast.keyword) and node.arg == "install_requires":
-                lines += _texts_in(node.value, self._nodes)
-        named = (line for line in map(str, lines) if requirement_name(line) == "torch")
-        return [line for line in dict.fromkeys(named) if "extra" not in line]
+                lines += _sure_texts_in(node.value, self._nodes)
+        return [line for line in dict.fromkeys(map(str, lines)) if "extra" not in line]
 
     @property
     def needs_exact_toolkit(self) -> bool:
@@ -173,14 +172,16 @@ def turns_cuda_off(variables: Mapping[str, str]) -> bool:
     return False
 
 
-def _texts_in(value: ast.expr, nodes: list[ast.AST]) -> list[str]:
-    """Return the texts in a list, or in the list that was assigned to this name."""
+def _sure_texts_in(value: ast.expr, nodes: list[ast.AST]) -> list[str]:
+    """Return the texts in a list, or in the one list that is assigned to this name."""
     values = [value]
     for node in nodes:
         if isinstance(node, ast.Assign) and isinstance(value, ast.Name):
             values += [node.value for each in node.targets if vars(each).get("id") == value.id]
     items = (item for each in values for item in getattr(each, "elts", []))
-    return [str(item.value) for item in items if isinstance(item, ast.Constant)]
+    texts = [str(item.value) for item in items if isinstance(item, ast.Constant)]
+    # Of several lists only one holds, but each is likely to have torch.
+    return [text for text in texts if len(values) < 3 or requirement_name(text) == "torch"]
 
 
 def _imports(nodes: Iterable[ast.AST]) -> Iterator[list[str]]:

@@ -15,10 +15,12 @@ from ninjafix.packages.build_record import record_in
 from ninjafix.packages.distribution import Distribution, canonical_name
 from ninjafix.packages.installer_rules import InstallerRules
 from ninjafix.packages.listing import Link, is_remote, pages_of
+from ninjafix.packages.public_source import changed_from_pypi
 from ninjafix.packages.recipes import recipe_named
 from ninjafix.packages.requirements import as_version
 from ninjafix.packages.variants import Variant, distance, variant_of
 from ninjafix.packages.wheel import MAX_UNPACKED_BYTES, true_name, unpacked, why_tags_unfit
+from ninjafix.system.cache import memoize
 from ninjafix.system.digest import digest_file
 from ninjafix.system.files import open_regular
 from ninjafix.system.text import without_passwords
@@ -36,6 +38,7 @@ class Search(NamedTuple):
     oldest_first: bool = False
     asks_makers: bool = True
     only_labelled: bool = False  # with the torch that it was built for
+    source: Path | None = None  # that the wheel is to stand for
 
 
 class Published(NamedTuple):
@@ -91,6 +94,8 @@ class Publishers:
             if is_remote(url) and not self.may_download:
                 self.notify(f"To look for a wheel at {urlsplit(url).hostname}, add --download.")
                 continue
+            if is_remote(url) and self._is_fork(search.name, search.version, search.source):
+                continue
             try:
                 yield from self._from(url, search, torch)
             except DownloadError as error:
@@ -103,6 +108,16 @@ class Publishers:
                     )
         if hint and not self.rules.is_offline:
             self.notify(hint)
+
+    @memoize
+    def _is_fork(self, name: str, version: str, source: Path | None) -> bool:
+        """A private index or a folder of links may have other kernels under the same version."""
+        scratch = self.rules.installer.scratch.new_folder()
+        connection = self.rules.connection
+        changed = source and changed_from_pypi(source, name, version, connection, scratch)
+        if changed:
+            self.notify(f"{name}: its {changed} is not PyPI's, so no published wheel will do.")
+        return bool(changed)
 
     def _from(self, url: str, search: Search, torch: Torch) -> Iterator[Published]:
         downloads = 0

@@ -24,6 +24,7 @@ _GENERATED_NAME = re.compile(
     r"|(\w*_)?(generated|pb2(_grpc)?)\.py"
 )
 _GENERATED_TEXT = re.compile(r"(?i)\A(\s*#.*\n)*\s*#.*(auto-?generated|generated (by|file))")
+_SHIPPED = (".cu", ".cuh", ".yaml", ".yml")
 _EMPTY = record_hash(b"")
 _OWNER_FIELDS = ("Author", "Author-email", "Maintainer", "Home-page", "Summary")
 _FILES_THAT_VOUCH = 4
@@ -58,7 +59,15 @@ def _first_absent(files: dict[str, str], others: Iterable[Path]) -> str:
 def changed_in_wheel(package: Distribution, wheel: Distribution) -> str:
     """Return one of the package's Python files that the wheel does not have, or ""."""
     files = python_files(package)
-    return _first_absent(files, (wheel.root / name for name in files))
+    changed = _first_absent(files, (wheel.root / name for name in files))
+    return changed or _changed_beside_code(package, wheel.root)
+
+
+def _changed_beside_code(package: Distribution, folder: Path) -> str:
+    """Return a kernel or a file of settings that it ships, and that differs in this folder."""
+    shipped = (name for name in package.record if name.endswith(_SHIPPED) and package.record[name])
+    both = (name for name in shipped if (folder / name).is_file())
+    return next((n for n in both if _first_absent({n: package.record[n]}, [folder / n])), "")
 
 
 def changed_in_source(package: Distribution, folder: Path) -> str:
@@ -79,7 +88,8 @@ def changed_in_source(package: Distribution, folder: Path) -> str:
     if len(unknown) * _FILES_THAT_VOUCH <= len(files) - len(unknown):
         files = {name: hashed for name, hashed in files.items() if name not in unknown}
     # `files_in` skips some folders, such as those behind a link.
-    return _first_absent(files, [*sources, *(folder / name for name in files)])
+    changed = _first_absent(files, [*sources, *(folder / name for name in files)])
+    return changed or _changed_beside_code(package, folder)
 
 
 def added_in(package: Distribution, folder: Path) -> str:
@@ -170,4 +180,15 @@ def _changed_module(package: Distribution, folder: Path, installed_at: float) ->
         is_own = is_module or f"/{name}".endswith(endings) or path.name in moved
         if is_own and hash_of(path) not in known:
             return name
+    return ""
+
+
+def left_out_of(wheel: Distribution, folder: Path) -> str:
+    """Return a module of a source that the wheel lacks, although it has the package around it."""
+    for root in (folder, folder / "src"):
+        for name in (name for name in wheel.record if name.endswith("/__init__.py")):
+            for path in sorted((root / name).parent.glob("*.py")):
+                module = path.relative_to(root).as_posix()
+                if module not in wheel.record and not is_generated(path):
+                    return module
     return ""

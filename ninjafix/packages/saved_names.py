@@ -17,7 +17,14 @@ from ninjafix.machine.python import Python
 from ninjafix.packages.saved_settings import writable_site
 from ninjafix.sources.name_uses import FOLDER, PACKAGE
 from ninjafix.system.digest import digest
-from ninjafix.system.files import make_dirs, read_or_empty, read_text, try_to_remove, write_file
+from ninjafix.system.files import (
+    make_dirs,
+    match_folder_owner,
+    read_or_empty,
+    read_text,
+    try_to_remove,
+    write_file,
+)
 from ninjafix.system.process import run_program
 
 _PREFIX = "ninjafix-names-"
@@ -63,6 +70,8 @@ def save_names(python: Python, project: str) -> SavedNames:
             write_file(copy, _signed(code))
     # Where Python may not write its bytecode, each start would compile them again.
     run_program([python.executable, "-m", "compileall", "-q", str(saved.site / PACKAGE)])
+    for path in sorted((saved.site / PACKAGE).rglob("*")):
+        match_folder_owner(path)
     if read_text(saved.file) != saved.text:
         _set_aside(saved.file)
     write_file(saved.file, saved.text.encode())

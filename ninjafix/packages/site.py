@@ -9,7 +9,7 @@ from ninjafix.machine.python import Python
 from ninjafix.model.errors import PackageError
 from ninjafix.model.host import Installers
 from ninjafix.packages.distribution import Distribution
-from ninjafix.packages.installer import is_true, pip_settings
+from ninjafix.packages.installer_settings import is_true, pip_settings
 from ninjafix.system.files import is_within
 
 _USE_A_VENV = "Create a virtual environment, and install the package there under `ninjafix run`."
@@ -27,7 +27,21 @@ def site_for(package: Distribution, python: Python) -> Path:
     if not os.access(site, os.W_OK):
         message = f"{site} is read-only for you, so {package} cannot be replaced"
         raise PackageError(message, _USE_A_VENV)
+    if not package.is_editable and is_within(package.root, site):
+        _refuse_if_linked(package)
     return Path(site)
+
+
+def _refuse_if_linked(package: Distribution) -> None:
+    """A folder that was only moved to another disk is still this environment's own."""
+    for link in filter(Path.is_symlink, [package.info, *package.modules.values()]):
+        real = link.resolve()
+        in_checkout = any((folder / ".git").exists() for folder in (real, *list(real.parents)[:2]))
+        if in_checkout or real.parent.name.endswith("-packages"):
+            raise PackageError(
+                f"{link} is a link to {real}, which is not this environment's to change",
+                "Remove the link, and install the package here under `ninjafix run`.",
+            )
 
 
 def _is_behind(package: Distribution, python: Python) -> bool:

@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 from typing import Iterator
 
+from ninjafix.model.errors import UnfitError
 from ninjafix.packages.distribution import BINARY, hash_of
 from ninjafix.packages.project import Project
 from ninjafix.system.digest import digest
@@ -59,8 +60,13 @@ def _is_foreign(names: list[str]) -> bool:
     return len(names) > CROWDED_FOLDER and not any(map(_is_source, names))
 
 
+def is_compiled(name: str) -> bool:
+    """Whether a file of this name goes into a binary, or decides how that is built."""
+    return bool(_COMPILED.fullmatch(name))
+
+
 def _is_source(name: str) -> bool:
-    return name.endswith(".py") or bool(_COMPILED.fullmatch(name))
+    return name.endswith(".py") or is_compiled(name)
 
 
 def compiled_sources(project: Path) -> list[Path]:
@@ -148,6 +154,14 @@ class SourceCopy:
 
     def place_of(self, path: Path) -> Path:
         return self.folder.joinpath(*path.parts[1:])
+
+    def write(self, path: Path, data: bytes) -> None:
+        """Change the copy of a file. That, or a folder above it, may be a link to the user's."""
+        copy = self.place_of(path)
+        if not is_within(copy.parent, self.folder):
+            raise UnfitError(f"{path} would have to change, and is no part of the project.")
+        copy.unlink(missing_ok=True)
+        copy.write_bytes(data)
 
     def _is_named(self, path: Path) -> bool:
         return bool(re.search(rf"(?<![\w.-]){re.escape(path.name)}(?![\w.-])", self._scripts))

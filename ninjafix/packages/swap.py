@@ -146,9 +146,11 @@ def _edits(old: Distribution, new: Distribution) -> tuple[list[str], list[str]]:
         path = old.root / name
         now = hash_of(path) if installed else ""
         coming = new.record.get(name)
-        if now in ("", installed, coming) or BINARY.search(name) or old.info in path.parents:
+        if now in ("", installed, coming) or old.info in path.parents:
             continue
-        if coming == installed:
+        if BINARY.search(name):  # it is what is broken, whoever has changed it
+            overwritten.append(name)
+        elif coming == installed:
             kept.append(name)
         elif name.startswith("../") or (path.suffix == ".py" and is_generated(path)):
             overwritten.append(name)

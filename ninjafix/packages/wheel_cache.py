@@ -116,7 +116,7 @@ class WheelCache:
         flags = re.search(r"(?m)^(flags|Features)\s*:.*", read_text("/proc/cpuinfo", 1 << 14))
         yield platform.system(), platform.machine(), platform.libc_ver(), flags and flags[0]
         system = [*_OF_THE_SYSTEM, *(file for each in _SYSTEM_HEADERS for file in _files_in(each))]
-        yield [stamp(str(file)) for file in system]
+        yield [stamp(str(file)) for file in (*system, *sorted(Path("/usr/local/lib").glob("*.a")))]
         include = Path(python.prefix, "include")
         if str(include) not in _SYSTEM_HEADERS:  # by content, so that a like environment matches
             yield [(file.relative_to(include), digest_file(file)) for file in _files_in(include)]
@@ -141,13 +141,16 @@ class WheelCache:
 
     def _is_used(self, package: Distribution) -> bool:
         """Whether the build may compile against it."""
-        return package.key in self._used_names and package.key not in _ONLY_TOOLS
+        if package.key in (*_ONLY_TOOLS, canonical_name(self.project.name)):
+            return False
+        return not self._used_names.isdisjoint(
+            map(canonical_name, [package.name, *package.modules])
+        )
 
     @cached_property
     def _used_names(self) -> set[str]:
         declared = map(requirement_name, self.project.declared_requirements)
-        names = {*declared, *map(canonical_name, self.project.mentioned_modules())}
-        return {*names, "torch"} - {canonical_name(self.project.name)}
+        return {"torch", *declared, *map(canonical_name, self.project.mentioned_modules())}
 
     @property
     def _place(self) -> str:

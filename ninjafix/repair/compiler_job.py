@@ -66,6 +66,8 @@ class CompilerJob:
             text = f"{decode(process.stderr + process.stdout)}{killed}FAILED: \n"
             return Attempt([FailedStep(self.output, text)], Verification())
         binaries = [self.context.directory / self.output]
+        named = (Path(name) for name in self.call.values("depfile") if name.endswith(".d"))
+        _forget_compat_headers(next(named, Path(f"{os.path.splitext(binaries[0])[0]}.d")))
         if self.call.links and self.is_extension:
             return Attempt([], verify(self.context, binaries, binaries, must_load=True))
         problems = verify(self.context, binaries, [], False).findings if self.call.links else []
@@ -197,3 +199,11 @@ def _write_compat_headers(context: BuildContext) -> dict[str, list[str]]:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             write_file(folder / name, data, durable=False)
     return context.compat_headers(str(folder))[0]
+
+
+def _forget_compat_headers(depfile: Path) -> None:
+    """make would refuse to go on once they are deleted."""
+    folder = os.fsencode(user_dir("state") / "compat").replace(b" ", b"\\ ")
+    text, count = re.subn(re.escape(folder) + rb"/\S+", b"", read_or_empty(depfile))
+    if count:
+        write_file(depfile, text, durable=False)

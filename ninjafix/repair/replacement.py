@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +22,7 @@ from ninjafix.packages.installer import Index
 from ninjafix.packages.origin import Origin, archive_hashes, origin_of, unmet_torch_requirement
 from ninjafix.packages.published import Publishers
 from ninjafix.packages.requirements import public_version
-from ninjafix.packages.same_code import changed_in_wheel
+from ninjafix.packages.same_code import changed_in_wheel, python_files
 from ninjafix.packages.swap import (
     EditConflict,
     Swap,
@@ -116,6 +117,8 @@ class ReplacementSearch:
             self.notify(reason)
 
     def _build(self, candidate: Candidate) -> Distribution:
+        for name in (name for name in record_of(self.package).withheld if name not in os.environ):
+            raise UnfitError(f"its first build had {name}, which may hold a secret. Set it again.")
         if not self.no_build:  # the cache may still have it
             self.notify(f"Building {self.package} from {candidate.place}.")
         replayed = variables_to_replay(self.package)
@@ -139,6 +142,9 @@ class ReplacementSearch:
             return  # its Python files are the checkout's, whatever they are now
         if parse_version(wheel.version) != parse_version(old.version):
             raise UnfitError(f"it now builds version {wheel.version}.")
+        absent = [name for name in python_files(old) if name not in wheel.record]
+        if absent and origin_of(old) is Origin.INDEX and not old.is_published:
+            raise UnfitError(f"it has no {absent[0]}, so the old one came from another source.")
         changed = changed_in_wheel(old, wheel) if origin_of(old) is Origin.ARCHIVE else ""
         if changed and not archive_hashes(old):
             raise UnfitError(f"its {changed} is not the one that was installed.")

@@ -15,7 +15,7 @@ from ninjafix.model.errors import UnfitError
 from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
 from ninjafix.model.targets import Target, format_capability, sorted_targets
-from ninjafix.packages.build_record import record_of, variables_to_replay
+from ninjafix.packages.build_record import config_settings, record_of, variables_to_replay
 from ninjafix.packages.candidates import Candidate
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Installer, Wanted
@@ -115,6 +115,9 @@ class SourceBuild:
         if not wanted:
             assert candidate.folder
             wanted = Wanted(str(SourceCopy(candidate.folder, folder).project))
+        settings = (f"--config-settings={each}" for each in config_settings(self.package))
+        where = wanted.where._replace(arguments=(*wanted.where.arguments, *settings))
+        wanted = wanted._replace(where=where)
 
         def variables_under(session: dict[str, str]) -> dict[str, str]:
             variables = {**variables_to_replay(self.package), **session}

@@ -25,7 +25,10 @@ def verify_package(
     binaries = [path for path in context.loadable if _is_sure_to_load(context, path)]
     modules = {path: _module_name(context, path) for path in binaries}
     names = list(dict.fromkeys([*_own_names(context), *filter(None, modules.values())]))
-    old_names = "" if context.machine.policy.no_compat else str(name_uses.FOLDER)
+    old_names = str(name_uses.FOLDER)
+    if context.machine.policy.no_compat:  # nor may it have those that were saved for it
+        old_names = ""
+        variables = {**variables, "NINJAFIX_NO_NAMES": "1"}
     result = _run(context, Task(modules=names, paths=paths, old_names=old_names), variables)
     proved.old_names = result.old_names
     if result.unverified:

@@ -17,6 +17,7 @@ from ninjafix.sources.declarations import (
     words_in,
 )
 from ninjafix.system.cache import cached_on_disk, memoize
+from ninjafix.system.files import stamp
 
 API = "torch/csrc/api/include/"  # a second include directory, inside the first
 # These mostly include others. Their own code is always kept.
@@ -44,10 +45,13 @@ class Headers:
         self._includes: dict[str, list[str]] = {}
         stamps = [__file__, read_header.__code__.co_filename, *(f"{root}/{name}" for name in BIG)]
         stored = cached_on_disk("headers", stamps, self._read_all)
-        self._read = {name: Header(*fields) for name, fields in stored.items()}
+        for name, (stamped, fields) in stored.items():
+            if stamped == stamp(f"{root}/{name}"):  # the user may have edited it
+                self._read[name] = Header(*fields)
 
-    def _read_all(self) -> dict[str, Header]:
-        return {name: self[name] for name in self.closure(filter(self.exists, BIG), False)}
+    def _read_all(self) -> dict[str, tuple[object, Header]]:
+        names = self.closure(filter(self.exists, BIG), False)
+        return {name: (stamp(f"{self.root}/{name}"), self[name]) for name in names}
 
     def __getitem__(self, name: str) -> Header:
         if name not in self._read:

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import os
 import re
+from itertools import islice
+from pathlib import Path
 
 from ninjafix.command.call import Call
 from ninjafix.sources.header_choice import API, BIG, Choice, headers_in
@@ -18,14 +20,25 @@ from ninjafix.system.digest import digest
 from ninjafix.system.text import encode
 
 _INCLUDE = re.compile(r"#\s*include(?:_next)?\s*(<.*?>)")
+_OF_TORCH = ("ATen", "c10", "torch")
+_LOOKED_AT = 500  # files in such a folder
 _ONLY_A_CONDITION = re.compile(r"#(if|el|endif)")
 
 
 def may_be_light(call: Call, unit: Unit) -> bool:
     """A header that is forced in, named by a macro or yet to be written could need anything."""
-    return (
-        not call.options("forced") and unit.is_all_known() and not _included(unit).isdisjoint(BIG)
-    )
+    if call.options("forced") or not unit.is_all_known() or _included(unit).isdisjoint(BIG):
+        return False
+    own = (folder for folder in unit.include_dirs if unit.is_own(os.path.join(folder, "")))
+    return not any(_overrides(folder, _root(unit)) for folder in own)
+
+
+@memoize
+def _overrides(folder: str, root: str) -> bool:
+    """Whether it has its own version of one of torch's headers, which would not be read."""
+    found = (path for top in _OF_TORCH for path in islice(Path(folder, top).rglob("*"), _LOOKED_AT))
+    pairs = ((path, Path(root, path.relative_to(folder))) for path in found)
+    return any(torchs.is_file() and not torchs.samefile(own) for own, torchs in pairs)
 
 
 @memoize

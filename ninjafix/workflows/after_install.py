@@ -14,11 +14,13 @@ from ninjafix.intercept.reporting import Events
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.users_installer import installer_under
 from ninjafix.machine.machine import Machine
+from ninjafix.model.advice import render
 from ninjafix.model.errors import NinjafixError, describe
+from ninjafix.model.remedies import PipInstall
 from ninjafix.packages.candidates import Limits
-from ninjafix.packages.distribution import Distribution, canonical_name
+from ninjafix.packages.distribution import Distribution, canonical_name, installed
 from ninjafix.packages.installer import Index
-from ninjafix.packages.origin import Origin, origin_of, source_arguments
+from ninjafix.packages.origin import Origin, origin_of, source_arguments, torch_index
 from ninjafix.packages.recipes import recipe_named
 from ninjafix.packages.site import site_for
 from ninjafix.repair.environment import Environment
@@ -31,6 +33,20 @@ from ninjafix.workflows.prove_install import AGAIN, Checkout, prove_package, pro
 
 _FROM_CACHE = "It came from a cache and did not fit, so it was replaced."
 _FROM_INDEX = "The index's wheel did not fit, so another of the same version took its place."
+
+
+def way_back(before: Before) -> str:
+    """A first pass changes torch, where the command alone would have failed before that."""
+    machine = Machine(before.python)
+    now = {each.key: each.version for each in installed(machine.python.paths)}
+    lost = {name: old for name, old in before.versions.items() if now.get(name) != old}
+    if "torch" not in lost:
+        return ""
+    arguments = ["--no-deps", *(f"{name}=={version}" for name, version in lost.items())]
+    if torch_index(lost["torch"]):
+        arguments += ["--extra-index-url", torch_index(lost["torch"])]
+    text = f"torch {lost['torch']} was replaced before the command failed. To go back:"
+    return str(render(PipInstall(text, tuple(arguments)), machine.host(machine.torch)))
 
 
 class Install:

@@ -36,6 +36,9 @@ def fix(paths: Paths, python: str | None, request: Request, consent: Consent) ->
     invocation = (
         Invocation(download=lambda remedy: False) if request.download else request.invocation
     )
+    places = (word for place in request.wheels_from for word in ("--wheels-from", place))
+    wheel_options = (*places, "--no-build") if request.no_build else tuple(places)
+    invocation = invocation._replace(wheel_options=wheel_options)
     machine = Machine(python, request.policy, invocation=invocation)
     everything = not (paths or request.packages)
     has_packages = everything or request.packages

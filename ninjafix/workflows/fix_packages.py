@@ -128,7 +128,7 @@ def carry_out(
             if _is_still_broken(search):
                 backup.revert()
                 raise PackageError(f"{search.package} was still broken after the swap")
-            if limits:
+            if limits and not swap.overwritten:
                 backup.discard()
     except EditConflict as conflict:
         return _failed(search, package_plan.edit_in_the_way(conflict, report))

@@ -112,8 +112,9 @@ def unrepaired(report: PackageReport, remedy: Remedy, *causes: Finding) -> Packa
 
 def edit_in_the_way(conflict: EditConflict, report: PackageReport) -> PackageReport:
     text = f"{conflict} Move it elsewhere, and run this again:"
+    host = report.findings[0].host
     command = ("ninjafix", "fix", "--download", "--package", report.name)
-    return unrepaired(report, Manual(text, (*command, *report.findings[0].host.options)))
+    return unrepaired(report, Manual(text, (*command, *host.options, *host.work.wheel_options)))
 
 
 def none_found(search: ReplacementSearch, report: PackageReport) -> PackageReport:

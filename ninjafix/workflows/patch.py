@@ -100,7 +100,10 @@ class _Patcher:
             note = f"Not in the patch, since they are about this machine: {', '.join(repairs)}."
             report.notes.append(f"{note} Here, still install it under `ninjafix run`.")
         if report.ok:
-            report.diff = b"".join(self._diff(path, new) for path, new in changed.items())
+            base = Path(os.path.commonpath([self.project, *changed]))
+            report.diff = b"".join(_diff(path, new, base) for path, new in changed.items())
+            if base != self.project:
+                report.notes.append(f"It changes files beside the project. Apply it in {base}.")
 
     def _record(self) -> BuildRecord:
         source = source_hash(self.project)
@@ -121,18 +124,18 @@ class _Patcher:
         scratch = self.installer.scratch
         copy = SourceCopy(self.project, scratch.new_folder())
         for path, new in changed.items():
-            copy.place_of(path).unlink(missing_ok=True)  # it may be a link to the user's file
-            copy.place_of(path).write_bytes(new)
+            copy.write(path, new)
         options = RunOptions(PACKAGE, uv=self.installer.using.uv)
         python = self.machine.python.executable
         session = intercepted(python, options, scratch, self.request.notify, policy)
         wanted = Wanted(str(copy.project))
         return build_wheel(wanted, copy.folder, session, self.installer, self.machine)
 
-    def _diff(self, path: Path, new: bytes) -> bytes:
-        name = path.relative_to(self.project).as_posix()
-        old_name = f"a/{name}" if path.exists() else "/dev/null"
-        return unified_diff(old_name, f"b/{name}", read_or_empty(path), new)
+
+def _diff(path: Path, new: bytes, base: Path) -> bytes:
+    name = path.relative_to(base).as_posix()
+    old_name = f"a/{name}" if path.exists() else "/dev/null"
+    return unified_diff(old_name, f"b/{name}", read_or_empty(path), new)
 
 
 def _beyond_a_patch(edits: Policy) -> Iterator[str]:

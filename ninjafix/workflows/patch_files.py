@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from ninjafix.failures import source_missing
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import Python
 from ninjafix.packages.build_record import BuildRecord
-from ninjafix.packages.source_tree import files_in
+from ninjafix.packages.project import Project
+from ninjafix.packages.source_tree import files_in, repository_of
 from ninjafix.sources.name_uses import names_in_file, names_set_in
 from ninjafix.sources.old_names.table import CHANGES, SUCCESSORS
 from ninjafix.sources.patch import compat_module
@@ -20,6 +22,7 @@ from ninjafix.sources.patch.include_dirs import with_absolute_includes
 from ninjafix.sources.patch.names import NamePatch
 from ninjafix.system.process import run_program
 
+_ABOVE_PACKAGES = ("src", "lib", "python")
 # Prints the names that this Python lacks. Of a library that is not installed, nothing is known.
 _ABSENT = """
 import importlib, json, sys
@@ -40,8 +43,10 @@ class PatchFiles:
         self.project = project
         self.notes: list[str] = []
         files = [path for path in files_in(project) if path.is_file() and not path.is_symlink()]
-        self._sources = Sources(project, files, record.edits.shims)
-        self._python = self._with_new_names([f for f in files if f.suffix == ".py"], machine.python)
+        self._setup = Project(project).setup
+        self._sources = Sources(project, repository_of(project), files, record.edits.shims)
+        modules = _tracked(project, [file for file in files if file.suffix == ".py"])
+        self._python = self._with_new_names(modules, machine.python)
         setup = project / "setup.py"
         gpus = [gpu.capability for gpu in machine.gpus(machine.policy)]
         script = without_dead_flags(
@@ -64,7 +69,7 @@ class PatchFiles:
         stand_ins: dict[Path, set[str]] = defaultdict(set)
         for file in (file for file in files if absent.intersection(used[file])):
             compat = self._compat_for(file, files)
-            name = f"{compat.parent.name}.{compat.stem}" if compat else ""
+            name = self._import_name(compat, file) if compat else ""
             patch = NamePatch(file.read_bytes(), absent, name)
             changed[file] = patch.result
             if compat and patch.stand_ins:
@@ -77,6 +82,17 @@ class PatchFiles:
         for compat, names in stand_ins.items():
             changed[compat] = compat_module.compat_module(sorted(names)).encode()
         return changed
+
+    def _import_name(self, compat: Path, file: Path) -> str:
+        """A package may be installed under another name than its folder's. Empty if unclear."""
+        top = compat.parent
+        folder = re.escape(top.name)
+        is_renamed = re.search(rf"""['"][\w.]+['"] *: *['"][\w./]*\b{folder}['"]""", self._setup)
+        if not is_renamed and (top.parent == self.project or top.parent.name in _ABOVE_PACKAGES):
+            return f"{top.name}.{compat.stem}"
+        if top not in file.parents or b"__main__" in file.read_bytes():
+            return ""
+        return "." * len(file.relative_to(top).parts) + compat.stem
 
     def _compat_for(self, file: Path, files: list[Path]) -> Path | None:
         """It lies in the file's own package. A script takes that of the largest package."""
@@ -94,6 +110,13 @@ class PatchFiles:
     def _top_package(self, file: Path) -> Path | None:
         inside = (folder for folder in reversed(file.parents) if self.project in folder.parents)
         return next((folder for folder in inside if (folder / "__init__.py").exists()), None)
+
+
+def _tracked(project: Path, files: list[Path]) -> list[Path]:
+    """A file that git does not track is the user's own, and may hold their secrets."""
+    listed = run_program(["git", "ls-files", "-z"], cwd=project).text.split("\0")
+    tracked = {project / name for name in listed}
+    return [file for file in files if file in tracked] if project / "setup.py" in tracked else files
 
 
 def _absent(python: Python, names: set[str]) -> set[str]:

@@ -43,13 +43,16 @@ from ninjafix.sources.name_uses import Use
 from ninjafix.system.platform import WINDOWS
 from ninjafix.system.text import decode
 from ninjafix.system.wrappers import EVENTS, STARTED, SUPPLIED
-from ninjafix.workflows.after_install import Install
+from ninjafix.workflows.after_install import Install, way_back
 from ninjafix.workflows.old_names import keep_names
 
 if WINDOWS:
     from ninjafix.intercept.launch_windows import launch
 else:
     from ninjafix.intercept.launch import launch
+
+
+_ONLY_UNDER_RUN = "{} is restored only under `ninjafix run`, since that Python was temporary."
 
 
 class Display(Protocol):
@@ -129,12 +132,17 @@ class UserCommand:
                 self._old_names[before.python] += (u for each in proved for u in each.old_names)
         return None
 
+    def ways_back(self) -> list[str]:
+        """For a command that has failed."""
+        return list(filter(None, map(way_back, noted_installs(self.folder))))
+
     def keep_old_names(self) -> list[PackageReport]:
-        """A Python that is gone was that of an isolated build."""
         reports: list[PackageReport] = []
         for python, uses in self._old_names.items():
             if uses and os.path.exists(python):
                 reports += keep_names(Machine(python), uses)
+            elif uses and uses[0].project not in self.events.projects and not self.may_repeat:
+                self.display.message(_ONLY_UNDER_RUN.format(uses[0].name))
         return reports
 
     def cause_of_crash(self) -> list[Finding]:

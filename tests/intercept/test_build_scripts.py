@@ -89,7 +89,7 @@ def test_a_script_that_exports_a_cuda_home_that_is_not_there(ninjafix, tmp_path)
     (tmp_path / "setup.sh").write_text("export CUDA_HOME=/no/cuda-10.2 && python3 setup.py install")
     result = ninjafix(*RUN, "sh", "setup.sh", cwd=tmp_path)
     assert "release 13" in result.out
-    assert "torch would use /no/cuda-10.2" in result.err
+    assert "with nvcc 13.0 from " in result.err
 
 
 @pytest.mark.slow

@@ -102,3 +102,8 @@ def test_a_build_is_locked_until_it_is_linked(ninjafix, env, tmp_path):
     ninjafix("run", env.python, "setup.py", "build", cwd=folder, env=variables)
     assert (tmp_path / "held").exists()
     assert not list(folder.rglob("lock"))
+
+
+@pytest.mark.slow
+def test_a_script_that_names_the_folder_of_its_objects_stays_serial(build):
+    assert build(TWO, 4, "# it will look in build_temp") == 1

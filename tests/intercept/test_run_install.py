@@ -208,7 +208,7 @@ def test_a_plain_makefile_keeps_its_toolkit_and_targets(ninjafix, tmp_path, monk
 def test_an_install_gets_a_compiler_that_fits(ninjafix, monkeypatch, tmp_path):
     monkeypatch.setenv("CXX", str(fakes.compiler(tmp_path / "g++", 99)))
     result = ninjafix("run", "--install", "sh", "-c", "$CXX -dumpversion")
-    assert "too new for nvcc" in result.err
+    assert ", with gcc 1" in result.err
     assert result.out == subprocess.getoutput("/usr/bin/g++ -dumpversion") + "\n"
 
 

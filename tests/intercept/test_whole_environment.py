@@ -65,6 +65,8 @@ def index(tmp_path_factory):
     write_wheel(
         files, "model", "1.0", {"__init__.py": ""}, "Requires-Dist: ops\nRequires-Dist: vision\n"
     )
+    write_wheel(files, "light", "2.0", {"__init__.py": ""}, "Requires-Dist: torch<50\n")
+    write_wheel(files, "light", "0.1", {"__init__.py": ""}, "Requires-Dist: torch\n")
     sdist(source(root / "ops"), files)
     download = [sys.executable, "-m", "pip", "download", "-q", "-d", files, "setuptools", "wheel"]
     subprocess.run(download, check=True, capture_output=True)
@@ -316,3 +318,58 @@ def test_fix_looks_on_the_index_that_the_lock_names(ninjafix, work, index, monke
         monkeypatch.setenv(name, f"{index}/empty")
     said = ninjafix("fix", "--download", "--dry-run").out
     assert index.partition("//")[2] in said and "No index shows" not in said
+
+
+@pytest.mark.parametrize("installer", ["python -m pip", "uv pip"])
+def test_the_packages_other_requirements_limit_torch(ninjafix, work, monkeypatch, installer):
+    env = empty_environment(work, monkeypatch)
+    source(work / "ops", 'install_requires=["light", "torch"], ')
+    ninjafix("run", "--", *installer.split(), "install", "./ops")
+    assert torches(env.prefix) == {TORCH}
+    assert (env.site / "light-2.0.dist-info").exists()
+
+
+def test_uvs_first_pass_keeps_the_rest_of_the_command(ninjafix, work, index, monkeypatch):
+    """`model` needs `vision`, which the user has forked. No token may show among the arguments."""
+    env = empty_environment(work, monkeypatch)
+    source(work / "ops")
+    (work / "fork").mkdir()
+    fork = "[project]\nname = 'vision'\nversion = '3'\ndependencies = ['torch<50']"
+    (work / "fork/pyproject.toml").write_text(fork)
+    private = index.replace("//", "//me:${TOKEN}@")
+    lines = f"--extra-index-url {private}\n--prefer-binary\nmodel\n-e ./fork\n./ops\n"
+    (work / "r.txt").write_text(lines)
+    monkeypatch.setenv("TOKEN", "hunter2")
+    spy = fakes.script(work / "bin/uv", f'echo "$*" >> {work}/seen; exec {tools.BIN}/uv "$@"')
+    said = ninjafix(
+        "run", "--", spy, "pip", "install", "--cache-dir", work / "c", "-r", "r.txt"
+    ).err
+    assert torches(env.prefix) == {TORCH}
+    assert "vision==1.0" not in said and "hunter2" not in (work / "seen").read_text()
+
+
+@pytest.mark.parametrize("command", ["sync --extra gpu", "run --project app --extra gpu true"])
+def test_uvs_first_pass_is_for_the_same_project(ninjafix, work, index, command):
+    """The folder above it is a project too, and no workspace."""
+    write_project(work, index, "light")
+    subprocess.run(["uv", "lock", "-q"], check=True)
+    (work / "app").mkdir()
+    write_project(work / "app", index, "ops")
+    source(work / "ops")
+    with open(work / "app/pyproject.toml", "a") as file:
+        file.write("[project.optional-dependencies]\ngpu = ['vision']\n")
+        file.write("[tool.uv.sources]\nops = { path = '../ops' }\n")
+    ninjafix("run", "--", "uv", *command.split(), cwd=work if "run" in command else work / "app")
+    assert torches(work / "app/.venv") == {TORCH}
+    assert not (work / ".venv").exists()
+
+
+def test_a_failed_build_gives_the_way_back_to_the_old_torch(ninjafix, work, monkeypatch):
+    env = empty_environment(work, monkeypatch)
+    subprocess.run(["uv", "pip", "install", "-q", f"torch=={TORCH}"], check=True)
+    (source(work / "ops") / "a.cpp").write_text("this does not compile")
+    (work / "r.txt").write_text(f"torch=={NEWER}\n./ops\n")
+    said = ninjafix("run", "--", "uv", "pip", "sync", "r.txt", status=1).err
+    assert env.output("import torch; print(torch.__version__)") == NEWER
+    subprocess.run(said.splitlines()[-1], shell=True, check=True)
+    assert env.output("import torch; print(torch.__version__)") == TORCH

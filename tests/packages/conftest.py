@@ -6,7 +6,7 @@ import pytest
 
 from ninjafix.system.cache import clear_caches
 from tests.support import web as sites
-from tests.support.environments import Env, wheel
+from tests.support.environments import Env, project, wheel
 
 
 @pytest.fixture
@@ -74,3 +74,42 @@ def web(certificate, monkeypatch):
         clear_caches()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def source(tmp_path):
+    """It notes each run of its setup.py, and can be told to use PEP 517."""
+    folder = project(tmp_path / "source")
+    start = f"import os, torch\nopen({str(tmp_path / 'runs')!r}, 'a').write('x')\nos.environ.get('OPS_OPTION')"
+    (folder / "setup.py").write_text(start + (folder / "setup.py").read_text())
+    return folder
+
+
+@pytest.fixture
+def ran(tmp_path):
+    """Whether setup.py has run since the last call."""
+
+    def ask():
+        has_run = (tmp_path / "runs").exists()
+        (tmp_path / "runs").unlink(missing_ok=True)
+        return has_run
+
+    return ask
+
+
+@pytest.fixture
+def install(ninjafix, light, tmp_path):
+    def run(*arguments, options=("--download",), into=light, status=0, **more):
+        if "uv" in into.pip:
+            arguments = ("-f", tmp_path / "index", *arguments)
+        command = (*into.pip, "--no-build-isolation", *arguments)
+        return ninjafix("run", *options, "--", *command, status=status, **more)
+
+    return run
+
+
+@pytest.fixture
+def second(tmp_path, light):
+    env = Env(tmp_path / "second")
+    shutil.copy(light.site / "shared.pth", env.site)
+    return env

@@ -14,7 +14,7 @@ import pytest
 from ninjafix.packages.cost import Cost
 from ninjafix.system import result_cache
 from tests.support import environments
-from tests.support.environments import TAG, Env, project, wheel
+from tests.support.environments import TAG, wheel
 
 pytestmark = pytest.mark.slow
 
@@ -26,27 +26,6 @@ def recipe(text):
     file = Path(os.environ["HOME"], ".config/ninjafix/recipes.toml")
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text)
-
-
-@pytest.fixture
-def source(tmp_path):
-    """It notes each run of its setup.py, and can be told to use PEP 517."""
-    folder = project(tmp_path / "source")
-    start = f"import os, torch\nopen({str(tmp_path / 'runs')!r}, 'a').write('x')\nos.environ.get('OPS_OPTION')"
-    (folder / "setup.py").write_text(start + (folder / "setup.py").read_text())
-    return folder
-
-
-@pytest.fixture
-def ran(tmp_path):
-    """Whether setup.py has run since the last call."""
-
-    def ask():
-        has_run = (tmp_path / "runs").exists()
-        (tmp_path / "runs").unlink(missing_ok=True)
-        return has_run
-
-    return ask
 
 
 @pytest.fixture
@@ -68,17 +47,6 @@ def offer(light, web, source, binaries, tmp_path, ran):
         web.links(PAGE, offered)
 
     return publish
-
-
-@pytest.fixture
-def install(ninjafix, light, tmp_path):
-    def run(*arguments, options=("--download",), into=light, status=0, **more):
-        if "uv" in into.pip:
-            arguments = ("-f", tmp_path / "index", *arguments)
-        command = (*into.pip, "--no-build-isolation", *arguments)
-        return ninjafix("run", *options, "--", *command, status=status, **more)
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -185,13 +153,6 @@ def test_a_strangers_project_is_not_fetched(light, web, install, publish, tmp_pa
     result = install("-r", tmp_path / "all.txt", status=1)
     assert "someone else's project" in result.err and "git+https://github.com/" in result.err
     assert not list(light.site.glob(f"{name}*"))
-
-
-@pytest.fixture
-def second(tmp_path, light):
-    env = Env(tmp_path / "second")
-    shutil.copy(light.site / "shared.pth", env.site)
-    return env
 
 
 def test_the_cache(light, second, source, install, ran, ninjafix, monkeypatch, tmp_path):

@@ -201,7 +201,9 @@ def test_successors_and_one_header_for_the_rest(tmp_path):
     for path, data in files.items():
         path.write_bytes(data)
     shims = "THC/THC.h AT_CHECK THCState lazyInitCUDA THCudaMalloc dispatch-on-type THError cfloat"
-    sources = Sources(tmp_path, list(files), [("cuda/nms.cu", shim) for shim in shims.split()])
+    sources = Sources(
+        tmp_path, tmp_path, list(files), [("cuda/nms.cu", shim) for shim in shims.split()]
+    )
     new = sources.patched(with_successors=True)
     assert new[tmp_path / "cuda/nms.cu"] == PATCHED
     assert new[tmp_path / "util.h"] == b"#define C(x) TORCH_CHECK(x)"
@@ -218,5 +220,5 @@ def test_a_header_of_the_projects_own_is_not_replaced(tmp_path):
     files = [tmp_path / "a.cpp", tmp_path / "torch_compat.h"]
     for file in files:
         file.write_text("// mine\n")
-    new = Sources(tmp_path, files, [("a.cpp", "THError")]).patched(with_successors=True)
+    new = Sources(tmp_path, tmp_path, files, [("a.cpp", "THError")]).patched(with_successors=True)
     assert sorted(path.name for path in new) == ["_torch_compat.h", "a.cpp"]

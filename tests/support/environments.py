@@ -167,5 +167,8 @@ class Env:
         )
         return run.stdout.strip() if run.returncode == 0 else None
 
+    def answer(self):
+        return self.output("import ops; print(ops._C.answer)")
+
     def works(self, name="ops"):
         return self.output(f"import {name}; print({name}._C.answer)") == "42"

@@ -14,7 +14,7 @@ HOSTS = (
     *("download.openmmlab.com", "dl.fbaipublicfiles.com", "docs.gsplat.studio", "whl.natten.org"),
     *("nvidia-kaolin.s3.us-east-2.amazonaws.com", "nerfacc-bucket.s3.us-west-2.amazonaws.com"),
     *("k2-fsa.github.io", "data.dgl.ai", "wheels.astral.sh", "miropsota.github.io"),
-    *("pozzettiandrea.github.io", "comfy-org.github.io"),
+    *("pozzettiandrea.github.io", "comfy-org.github.io", "pypi.org"),
 )
 
 
@@ -81,11 +81,13 @@ class Web(ThreadingHTTPServer):
             self.pages[url] = data
             yield url, hashlib.sha256(data).hexdigest()
 
-    def links(self, url, files):
+    def links(self, url, files, folder="https://wheels.test/files"):
         anchors = (
-            f'<a href="{to}#sha256={hashed}">a file</a>' for to, hashed in self._files(files)
+            f'<a href="{to}#sha256={hashed}">a file</a>'
+            for to, hashed in self._files(files, folder)
         )
-        self.pages[url] = f"<html><body>{'<br>'.join(anchors)}</body></html>"
+        page = f"<html><body>{'<br>'.join(anchors)}</body></html>"
+        self.pages[url] = (200, {"Content-Type": "text/html"}, page)
 
     def index(self, url, files):
         listed = [{"url": to, "hashes": {"sha256": hashed}} for to, hashed in self._files(files)]

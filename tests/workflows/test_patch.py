@@ -54,3 +54,61 @@ def test_no_patch_is_printed_that_would_give_a_wrong_result(ninjafix, env, old):
 
 def test_a_folder_with_no_project(ninjafix, tmp_path):
     assert "has no setup.py" in ninjafix("patch", tmp_path, status=2).err
+
+
+@pytest.fixture
+def light(env, tmp_path):
+    return env.lighten(tmp_path / "light")
+
+
+def with_source(folder, source):
+    setup = project(folder) / "setup.py"
+    more = f"['a.cpp', {source!r}], include_dirs=['{tools.torch_dir()}/include']"
+    setup.write_text("import torch\n" + setup.read_text().replace('["a.cpp"]', more))
+    return folder
+
+
+@pytest.mark.slow
+def test_files_beside_the_project(ninjafix, env, tmp_path):
+    """The source is in its repository, and the header behind a link that leaves that."""
+    repository = tmp_path / "repository"
+    folder = with_source(repository / "ops", "../csrc/b.cpp")
+    (repository / "csrc").mkdir()
+    (repository / "csrc/b.cpp").write_text('#include "common/util.h"\n')
+    (repository / "csrc/common").symlink_to(tmp_path / "shared")
+    (tmp_path / "shared").mkdir()
+    (tmp_path / "shared/util.h").write_bytes(SOURCE.encode("latin-1"))
+    commit(repository)
+    before = snapshot(tmp_path / "shared")
+    result = ninjafix("patch", folder)
+    assert snapshot(tmp_path / "shared") == before
+    assert f"Apply it in {repository}" in result.err
+    subprocess.run(["git", "apply"], input=result.out.encode(), cwd=repository, check=True)
+
+
+@pytest.mark.slow
+def test_a_renamed_package_and_a_file_that_git_ignores(ninjafix, light, tmp_path):
+    folder = project(tmp_path / "ops")
+    (folder / "ops").rename(folder / "src")
+    setup = folder / "setup.py"
+    setup.write_text(
+        setup.read_text().replace("packages=", 'package_dir={"ops": "src"}, packages=')
+    )
+    (folder / "src/old.py").write_text("from fractions import gcd\n")
+    commit(folder)
+    (folder / "local.py").write_text("from collections import Mapping\nKEY = 'hunter2'\n")
+    diff = ninjafix("patch", folder).out
+    assert "hunter2" not in diff
+    subprocess.run(["git", "apply"], input=diff.encode(), cwd=folder, check=True)
+    light.install(folder)
+    assert light.output("import ops.old; print(ops.old.gcd(4, 6))") == "2"
+
+
+@pytest.mark.slow
+def test_names_that_were_saved_do_not_prove_a_patch(ninjafix, light, tmp_path):
+    folder = project(tmp_path / "ops")
+    with open(folder / "ops/__init__.py", "a") as file:
+        file.write("import fractions\nfrom math import gcd\nx = fractions.gcd(4, 6)\n")
+    ninjafix("run", "--", *light.pip, "--no-deps", "--no-build-isolation", folder)
+    assert light.works()
+    assert ninjafix("patch", folder, status=1).out == ""

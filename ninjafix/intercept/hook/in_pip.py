@@ -1,6 +1,7 @@
 """In pip: lets torch extensions see torch, installs torch first, and holds it at its version."""
 
 import os
+import re
 import sys
 
 from .common import FROM_INDEX, HASHED, UNISOLATED, ask, note
@@ -15,11 +16,12 @@ _LEFT_OUT = "NINJAFIX_LEFT_OUT"
 _LAST_PASS = "NINJAFIX_LAST_PASS"
 _REBUILDS = "NINJAFIX_FORCE_BUILD" in os.environ  # ninjafix itself has started this pip
 _AT_START = dict(os.environ)  # pip adds its own, with which a second pip would refuse to build
+_TORCH = re.compile(r"torch(?![\w.-])")
 _may_restart = False
 
 
 class _NeedsTorch(BaseException):
-    """Has what to leave out, and the requirements on torch that are lost with it."""
+    """Has what to leave out, and the requirements that are lost with it."""
 
 
 def watch_builds(module: "Any") -> None:
@@ -34,7 +36,7 @@ def watch_builds(module: "Any") -> None:
         is_isolated = isolation not in (False, "off")
         answer = ask("project", project, sys.executable, "isolated" if is_isolated else "")
         if answer["wants_torch"] and _may_restart:
-            raise _NeedsTorch(_identity(self.req), answer["name"], answer["torch"])
+            raise _NeedsTorch(_identity(self.req), answer["name"], answer["added"])
         if answer["end_isolation"]:
             isolation = "off" if isinstance(isolation, str) else False
             note(UNISOLATED, project)
@@ -79,11 +81,12 @@ def watch_install(module: "Any") -> None:
             return run(self, options, args)
         except _NeedsTorch as needs:
             pip = os.path.dirname(os.path.dirname(os.path.dirname(module.__file__)))
-            identity, name, torch = needs.args
+            identity, name, added = needs.args
             # pip's old resolver refuses a second requirement of one name.
-            is_old = not any(each.endswith("resolvelib.resolver") for each in sys.modules)
-            is_complete = options.ignore_dependencies or options.require_hashes
-            added = [] if is_complete or (is_old and answer["names_torch"]) else torch
+            if not any(each.endswith("resolvelib.resolver") for each in sys.modules):
+                added = [] if answer["names_torch"] else list(filter(_TORCH.match, added))
+            if options.ignore_dependencies or options.require_hashes:
+                added = []
             return _torch_first([sys.executable, pip, "install", *words], identity, name, added)
         except Exception as error:
             causes = getattr(error.__cause__, "causes", ())
@@ -114,7 +117,7 @@ def _torch_first(command: "Any", identity: str, name: str, added: "Any") -> int:
     status = 0
     if identity not in left_out:  # an old pip cannot leave a dependency out
         ask("torch-first", name)
-        env = dict(_AT_START, **{_LEFT_OUT: "\n".join([*left_out, identity])})
+        env = dict(_AT_START, **{_LEFT_OUT: "\n".join([*left_out, identity, _plain(name)])})
         status = subprocess.call([*command, *added], env=env)
     if status or left_out:
         return status
@@ -122,8 +125,11 @@ def _torch_first(command: "Any", identity: str, name: str, added: "Any") -> int:
 
 
 def _identity(requirement: "Any") -> str:
-    name = requirement.name or requirement.link.url
-    return str(name).lower().replace("_", "-").replace(".", "-")
+    return _plain(str(requirement.name or requirement.link.url))
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "-").replace(".", "-")
 
 
 def _kept(requirements: "Any") -> "Any":
@@ -144,3 +150,16 @@ def forbid_uninstall(module: "Any") -> None:
     """Some setup.py files uninstall their package, which must stay until the new one works."""
     if _REBUILDS:
         module.UninstallCommand.run = lambda self, options, args: 0
+
+
+def cache_only_builds(module: "Any") -> None:
+    """A wheel that ninjafix hands over may have a label, for which pip would later refuse it."""
+    should_cache: Any = getattr(module, "_should_cache", None)
+
+    def patched(requirement: "Any") -> bool:
+        if not should_cache(requirement):
+            return False
+        return not ask("served", os.path.realpath(requirement.unpacked_source_directory))
+
+    if should_cache:
+        module._should_cache = patched

@@ -22,6 +22,7 @@ class Inputs:
         self.project = project
         self.started = time.time()
         self.libraries = [sys.prefix, sys.base_prefix, *filter(_is_library, sys.path)]
+        self.settings = os.path.expanduser("~/.")  # and caches, which any program may open
         self.paths: Any = set()
         for name in filter(_SEARCH_PATH.fullmatch, list(os.environ)):
             self._add(re.split(r"[\s%s]" % os.pathsep, os.environ[name]))
@@ -49,14 +50,24 @@ class Inputs:
 
     def _on_event(self, event: str, arguments: "Any") -> None:
         if event == "open" and isinstance(arguments[0], str):
-            self.paths.add(os.path.abspath(arguments[0]))
+            path = os.path.abspath(arguments[0])
+            if not path.startswith(self.settings):
+                self.paths.add(path)
 
     def are_all_known(self) -> bool:
         homes = [os.environ.get("CUDA_HOME") or self.project, self.project, *self.libraries]
         known = [os.path.join(form(each), "") for each in homes for form in (str, os.path.realpath)]
-        known.append(os.path.expanduser("~/."))  # settings and caches
         others = (path for path in list(self.paths) if not (path + os.sep).startswith(tuple(known)))
-        return not any(map(self._is_the_users, others))
+        is_from_cmake = any(map(self._is_cmakes, list(self.paths)))
+        return not (is_from_cmake or any(map(self._is_the_users, others)))
+
+    def _is_cmakes(self, path: str) -> bool:
+        """The project's own files are in the key, but for the folders that CMake builds in."""
+        while path.startswith(self.project + os.sep):
+            if os.path.exists(os.path.join(path, "CMakeCache.txt")):
+                return True
+            path = os.path.dirname(path)
+        return False
 
     def _is_the_users(self, path: str) -> bool:
         if _SYSTEM.match(path) or "site-packages" in path or not os.path.exists(path):

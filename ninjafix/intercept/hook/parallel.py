@@ -39,7 +39,7 @@ def _has_unknown_step(kind: "Any") -> bool:
     if kind.__module__.split(".")[0] in _LIBRARIES:
         return False
     file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
-    is_plugin = kind.__module__ != "__main__" and "-packages" + os.sep in file
+    is_plugin = kind.__module__ != "__main__" and re.search("/(site|dist)-packages/", file)
     steps = {"build_extension"} if is_plugin else _STEPS
     return not steps.isdisjoint(vars(kind))
 
@@ -51,6 +51,10 @@ def _are_independent(extensions: "Any") -> bool:
         linked = [*each.libraries, *each.extra_objects, *each.extra_link_args, *each.library_dirs]
         # The object of such a source lies outside its extension's own folder.
         is_outside = any(str(source).startswith("..") for source in each.sources)
+        # ninja runs in that folder, and an object that is not there yet is another extension's.
+        is_outside = is_outside or "../" in str(each.extra_compile_args)
+        if not all(map(os.path.exists, each.extra_objects)):
+            return False
         if is_outside or type(each).__name__ == "Library" or of_another.search(str(linked)):
             return False
     return True
@@ -102,13 +106,17 @@ class _Build:
         self._build(extension)
 
     def _compile(self, sources: "Any", *args: "Any", **more: "Any") -> "Any":
+        errors: Any = []
+
         def compile_with_jobs(files: "Any") -> "Any":
             with self._jobs_for(len(files)):
+                if errors:
+                    raise errors[0]
                 return self.compile(files, *args, **more)
 
         if getattr(self.command, "use_ninja", False):
             return compile_with_jobs(sources)
-        objects = self._together(compile_with_jobs, [[source] for source in sources], [])
+        objects = self._together(compile_with_jobs, [[source] for source in sources], errors)
         return [each for listed in objects for each in listed]
 
     @contextlib.contextmanager

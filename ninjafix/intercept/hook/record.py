@@ -3,7 +3,7 @@
 import os
 import sys
 
-from .common import ask
+from .common import ask, command_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +54,8 @@ def record_in_wheels(project: str) -> None:
         is_compiled = path.endswith(".dist-info/RECORD") and path.count("/") == 1
         if is_compiled and any(".so" in n or n.endswith(".pyd") for n in self.namelist()):
             torch = os.path.dirname(getattr(sys.modules.get("torch"), "__file__", ""))
-            file, text = ask("record", project, torch, *sorted(names), env=at_start)
+            control = "".join(command_line()[-1:])
+            file, text = ask("record", project, torch, control, *sorted(names), env=at_start)
             path = path[: -len("RECORD")] + file
             info = zipfile.ZipInfo(path)
             info.external_attr = 0o100644 << 16

@@ -17,6 +17,7 @@ _PATCHES = {
     "pip._internal.distributions.sdist": "in_pip.watch_builds",
     "pip._internal.distributions.source": "in_pip.watch_builds",
     "pip._internal.resolution.resolvelib.provider": "in_pip.leave_out_dependencies",
+    "pip._internal.wheel_builder": "in_pip.cache_only_builds",
     "poetry.utils.env.env_manager": "in_poetry.find_target",
     "poetry.utils.isolated_build": "in_poetry.share_torch",
     "poetry.installation.executor": "in_poetry.install_wheels_first",

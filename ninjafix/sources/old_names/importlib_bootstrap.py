@@ -7,6 +7,7 @@ the one line that asked, so no other code can see it.
 """
 
 import builtins
+import os
 import sys
 
 from .projects import absolute, project_of
@@ -26,8 +27,9 @@ _unwatched = {name.rpartition(".")[0] if name in CLASSES else name for name in _
 
 
 def allow(project: str) -> None:
-    _allowed.append(project)
-    _start()
+    if "NINJAFIX_NO_NAMES" not in os.environ:
+        _allowed.append(project)
+        _start()
 
 
 def allow_any(listener: "Any") -> None:
@@ -85,7 +87,7 @@ def _supply(name: str, frame: "Any", attribute: str) -> "Any":
     if not is_needed(*place, attribute):
         return MISSING
     is_import = not attribute or frame.f_code.co_name == "<module>"
-    if is_import and is_optional(frame, project, is_allowed):
+    if is_import and is_optional(name, frame, project, is_allowed):
         return MISSING
     value = value_of(name)
     if not is_allowed:

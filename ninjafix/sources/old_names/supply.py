@@ -23,7 +23,7 @@ def is_needed(file: str, line: int, attribute: str) -> bool:
     return tree is not None and not is_probe(tree, line, attribute)
 
 
-def is_optional(frame: "Any", project: str, is_allowed: bool) -> bool:
+def is_optional(name: str, frame: "Any", project: str, is_allowed: bool) -> bool:
     """Whether a caller is only trying this import, and has a way without it.
 
     A project that is allowed already gives way only to its own code.
@@ -34,7 +34,9 @@ def is_optional(frame: "Any", project: str, is_allowed: bool) -> bool:
         file = frame.f_code.co_filename
         other = project_of(file)
         is_library = other != project and not os.path.isabs(other)
-        errors = IMPORT_ERRORS | ANY_ERROR if is_library and is_importing else IMPORT_ERRORS
+        # Most users never had apex, so a project's way without it is one that works.
+        is_wide = is_importing and (is_library or name.startswith("apex"))
+        errors = IMPORT_ERRORS | ANY_ERROR if is_wide else IMPORT_ERRORS
         counts = other == project or (other and not is_allowed)
         if counts and _catches(absolute(file), frame.f_lineno, errors):
             return True

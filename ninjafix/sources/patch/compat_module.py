@@ -12,13 +12,14 @@ from ninjafix.sources.old_names.table import SUCCESSORS
 NAME = "compat"
 
 _APEX = """try:
-    import apex.amp
+    import apex
+except ImportError:
+    apex = types.SimpleNamespace()
+try:
+    from apex import amp
 except ImportError:  # enough for programs that leave mixed precision off
-    apex = types.SimpleNamespace(
-        amp=types.SimpleNamespace(
-{}        )
-    )
-amp = apex.amp"""
+    amp = apex.amp = types.SimpleNamespace(
+{}    )"""
 
 
 def compat_module(stand_ins: Collection[str]) -> str:
@@ -27,7 +28,7 @@ def compat_module(stand_ins: Collection[str]) -> str:
     texts = {_defined(node): _with_decorators(source, node) for node in body if _defined(node)}
     prefix = "apex.amp."
     amp = {old[len(prefix) :]: new[1:] for old, new in SUCCESSORS.items() if old.startswith(prefix)}
-    texts["apex"] = _APEX.format("".join(f"            {old}={new},\n" for old, new in amp.items()))
+    texts["apex"] = _APEX.format("".join(f"        {old}={new},\n" for old, new in amp.items()))
     needed = list(stand_ins)
     for name in needed:  # the list grows as we go
         used = {each.id for each in ast.walk(ast.parse(texts[name])) if isinstance(each, ast.Name)}

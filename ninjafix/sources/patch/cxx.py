@@ -32,13 +32,16 @@ _WITH_OVERLOADS = ("math.h", "stdlib.h")
 class Sources:
     """`shims` are pairs of a source and a compatibility header. Each byte is one character here."""
 
-    def __init__(self, project: Path, files: Iterable[Path], shims: Sequence[tuple[str, str]]):
-        self.project = project
+    def __init__(
+        self, project: Path, root: Path, files: Iterable[Path], shims: Sequence[tuple[str, str]]
+    ) -> None:
+        """Only headers under `root` are changed."""
+        self.root = root
         folders = (folder for f in files if _IS_HEADER.fullmatch(f.name) for folder in f.parents)
         self._dirs = tuple(dict.fromkeys(str(d) for d in folders if project in (d, *d.parents)))
         self._shims: dict[Path, list[str]] = {}
         for source, shim in shims:
-            self._shims.setdefault(project / source, []).append(shim)
+            self._shims.setdefault((project / source).resolve(), []).append(shim)
         self._texts: dict[Path, str] = {}
 
     def patched(self, with_successors: bool) -> dict[Path, bytes]:
@@ -66,13 +69,12 @@ class Sources:
         return Unit(str(source), self._dirs)
 
     def _own_files(self, source: Path) -> list[Path]:
-        files = (Path(os.path.normpath(file)) for file in self._unit(source).own_files())
-        return [file for file in files if self.project in file.parents]
+        return [Path(file).resolve() for file in self._unit(source).own_files()]
 
     def _patch(self, source: Path, with_successors: bool) -> list[str]:
         """Return the shims that it still needs."""
         wanted = self._shims[source]
-        files = self._own_files(source)
+        files = [file for file in self._own_files(source) if self.root in file.parents]
         for file in files:
             for header in filter(wanted.__contains__, REPLACEMENT_HEADERS):
                 self._replace_include(file, header)
@@ -86,7 +88,7 @@ class Sources:
         for shim in sorted(shims.values(), key=lambda shim: not shim.successor.get("include")):
             for file in files:
                 self._use_successor(file, shim)
-        code = "\n".join(blanked(self._text(file)) for file in files)
+        code = "\n".join(blanked(self._text(file)) for file in self._own_files(source))
         return [key for key, shim in shims.items() if _is_left(shim, code)]
 
     def _use_successor(self, file: Path, shim: Shim) -> None:
@@ -130,7 +132,7 @@ class Sources:
 
     def _add_contiguous(self) -> None:
         found = {
-            (Path(os.path.normpath(site.file)), site.name, site.lines[0])
+            (Path(site.file).resolve(), site.name, site.lines[0])
             for source, shims in self._shims.items()
             if CONTIGUOUS in shims or CONTIGUOUS_1_4 in shims
             for site in sites(self._unit(source), CONTIGUOUS_1_4 in shims)

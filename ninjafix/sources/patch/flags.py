@@ -61,7 +61,8 @@ def _dead(words: Sequence[str], edits: Policy) -> set[int]:
     for index, word in enumerate(words):
         standard = _STANDARD.fullmatch(word)
         if word in removed or (standard and _year(standard[3]) < lowest):
-            dead.add(index)
+            is_forwarded = index and words[index - 1] in ("-Xcompiler", "--compiler-options")
+            dead.update([index - 1, index] if is_forwarded else [index])
         has_option = index and re.fullmatch(_TARGET_OPTION, words[index - 1])
         is_flag = _TARGET.fullmatch(word) and (has_option or word.startswith("-"))
         if is_flag and not set(_NAME.findall(word)).isdisjoint(edits.drop_targets):

@@ -41,9 +41,11 @@ class NamePatch:
         owners = {node.value for node in uses if isinstance(node, ast.Attribute)}
         # Attributes come first, since an import must stay while one of them needs it.
         for node in sorted(set(uses) - owners, key=lambda n: (isinstance(n, ast.stmt), n.lineno)):
+            needed = set(self.stand_ins)
             try:
                 self._change(node, uses[node])
             except _Unclear:
+                self.stand_ins = needed
                 self.left.append((node.lineno, uses[node]))
         for statement, line in self._imports.items():
             text.add_import(statement, line)

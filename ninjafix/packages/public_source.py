@@ -1,0 +1,47 @@
+"""Whether a source is PyPI's release, of which others have published wheels, or a fork of it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tarfile
+import zlib
+from pathlib import Path
+
+from ninjafix.model.errors import DownloadError
+from ninjafix.packages import https
+from ninjafix.packages.distribution import canonical_name, hash_of, record_hash
+from ninjafix.packages.listing import source_archives
+from ninjafix.packages.requirements import as_version
+from ninjafix.packages.source_tree import MAX_HASHED_BYTES, MAX_HASHED_FILES, files_in, is_compiled
+
+PYPI = "https://pypi.org/simple"
+
+
+def changed_from_pypi(
+    source: Path, name: str, version: str, connection: https.Connection, scratch: Path
+) -> str:
+    """Return one of its compiled sources that PyPI's lacks. Empty too if PyPI cannot tell."""
+    with contextlib.suppress(DownloadError, tarfile.TarError, EOFError, zlib.error, OSError):
+        for link in source_archives(f"{PYPI}/{canonical_name(name)}/", connection):
+            if as_version(link.name[: -len(".tar.gz")].rpartition("-")[2]) == as_version(version):
+                with open(scratch / "public.tar.gz", "wb") as file:
+                    https.fetch(link.url, file, connection, MAX_HASHED_BYTES, "*/*")
+                public = _hashes_in(scratch / "public.tar.gz")
+                own = (path for path in files_in(source) if is_compiled(path.name))
+                changed = (path for path in own if hash_of(path) not in public)
+                return next((os.path.relpath(path, source) for path in changed), "")
+    return ""
+
+
+def _hashes_in(archive: Path) -> set[str]:
+    hashes = set()
+    with tarfile.open(archive, "r|gz") as members:
+        for number, member in enumerate(members):
+            if member.offset_data + member.size > MAX_HASHED_BYTES or number > MAX_HASHED_FILES:
+                raise DownloadError("it is too large")
+            is_wanted = member.isfile() and is_compiled(os.path.basename(member.name))
+            file = members.extractfile(member) if is_wanted else None
+            if file:
+                hashes.add(record_hash(file.read()))
+    return hashes

@@ -1,0 +1,105 @@
+"""A wheel, a rebuild and the cache keep to the options and the inputs of a build."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from ninjafix.packages.build_record import BuildRecord
+from tests.support.environments import MODULE, sdist
+
+slow = pytest.mark.slow
+
+TAKES_WIDE = "import sys\nwide = '--wide' in sys.argv and not sys.argv.remove('--wide')\n"
+
+
+def answer_by(source, option, start=""):
+    """Its answer is the macro ANSWER, from a flag or from answer.h."""
+    default = "#if __has_include(<answer.h>)\n#include <answer.h>\n#endif\n"
+    (source / "a.cpp").write_text(default + MODULE.replace("42", "ANSWER"))
+    setup = (source / "setup.py").read_text()
+    (source / "setup.py").write_text(start + setup.replace("libraries", f"{option}, libraries"))
+
+
+def upgrade_torch(tmp_path):
+    version = tmp_path / "shared/torch/version.py"
+    text = version.read_text()
+    version.unlink()
+    version.write_text(text.replace("2.14.1", "2.15.0"))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_kept", "is_withheld"),
+    [
+        ("OPS_MAX_TOKENS", "4096", True, False),
+        ("CPPFLAGS", "-DANSWER=7 -DMAX_TOKENS=4096", True, False),
+        ("OPS_KINDS", "fp16,bf16", True, False),
+        ("HF_TOKEN", "hunter2", False, False),
+        ("GPG_PASSPHRASE", "correct horse", False, False),
+        ("DB_PASS", "1234", False, False),
+        ("AUTHORIZATION", "Basic bWU6aA==", False, False),
+        ("ARTIFACTORY", "me:hunter2", False, True),
+        ("CPPFLAGS", "-DAPI_KEY=hunter2", False, True),
+    ],
+)
+def test_what_the_record_holds(name, value, is_kept, is_withheld):
+    record = BuildRecord().with_variables({name: value})
+    assert (value in record.as_text(), name in record.withheld) == (is_kept, is_withheld)
+
+
+@slow
+@pytest.mark.parametrize("light", ["pip", "uv"], indirect=True)
+def test_a_rebuild_has_its_config_settings(light, source, install, ninjafix, tmp_path):
+    answer_by(source, "define_macros=[('ANSWER', '7' if wide else '42')]", TAKES_WIDE)
+    setup = source / "setup.py"
+    setup.write_text(setup.read_text().replace("define_macros=stale, ", ""))
+    backend = [] if "uv" in light.pip else ["--use-pep517"]
+    install(*backend, "--config-settings=--build-option=--wide", source, options=())
+    upgrade_torch(tmp_path)
+    assert "Rebuilt ops" in ninjafix("fix", "--download").out
+    assert light.answer() == "7"
+
+
+@slow
+def test_a_rebuild_asks_for_what_was_withheld(light, source, install, ninjafix, tmp_path):
+    install(source, options=(), env={**os.environ, "CPPFLAGS": "-DAPI_KEY=hunter2"})
+    upgrade_torch(tmp_path)
+    assert "its first build had CPPFLAGS" in ninjafix("fix", "--download", status=1).err
+
+
+@slow
+@pytest.mark.parametrize("is_teams", [True, False])
+def test_a_teams_wheel_that_is_asked_for_by_name(
+    light, source, install, ninjafix, tmp_path, is_teams
+):
+    answer_by(source, "extra_compile_args=['-DANSWER=' + os.environ.get('WIDTH', '42')]")
+    sdist(source, tmp_path / "index")
+    chosen = {**os.environ, "WIDTH": "7"}
+    team = tmp_path / "team"
+    build = (light.python, "-m", "pip", "wheel", "--no-build-isolation", "-w", team, source)
+    ninjafix("run", "--", *build, env=chosen if is_teams else None)
+    install("ops", options=("--wheels-from", team), env=None if is_teams else chosen)
+    assert light.answer() == ("42" if is_teams else "7")
+
+
+@slow
+@pytest.mark.parametrize("place", ["environment", "package", "home", "CMake's folder"])
+def test_a_header_that_is_edited_by_hand(light, source, install, place):
+    folders = {
+        "environment": light.prefix / "include",
+        "package": light.site / "kern",
+        "home": Path(os.environ["HOME"], ".local/include"),
+        "CMake's folder": source / "third_party/build",
+    }
+    for folder in folders.values():
+        folder.mkdir(parents=True, exist_ok=True)
+    (folders["CMake's folder"] / "CMakeCache.txt").touch()
+    (light.site / "kern/__init__.py").touch()
+    info = light.site / "vendor_kern-1.dist-info"
+    info.mkdir()
+    (info / "RECORD").write_text("kern/__init__.py,,\nkern/answer.h,,\n")
+    answer_by(source, f"include_dirs=[{str(folders[place])!r}]", "import kern\n")
+    for answer in "12":
+        (folders[place] / "answer.h").write_text(f"#define ANSWER {answer}")
+        install("--force-reinstall", source, options=())
+        assert light.answer() == answer

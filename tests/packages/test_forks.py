@@ -1,0 +1,112 @@
+"""A fork keeps its own code, although its makers publish a wheel of the same name and version."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support import environments
+from tests.support.environments import MODULE, project, wheel
+from tests.support.recipes import write_recipes
+
+pytestmark = pytest.mark.slow
+
+PAGE = "https://wheels.test/torch-2.14.html"
+FORKED = MODULE.replace("42", "43")
+
+
+@pytest.fixture
+def archive(light, tmp_path):
+    """Makes a source archive in a folder of that name."""
+
+    def make(folder, place):
+        build = [light.python, "setup.py", "-q", "sdist", "-d", tmp_path / place]
+        subprocess.run(build, cwd=folder, check=True, capture_output=True)
+        return next((tmp_path / place).iterdir())
+
+    return make
+
+
+@pytest.fixture
+def makers(web, tmp_path, binaries):
+    def publish(version="1.0", files=(), recipe=""):
+        write_recipes(f'[ops]\nwheels = ["{PAGE}"]\n{recipe}')
+        content = {"_C.so": binaries["good"], **dict(files)}
+        label = f"{version}+pt214cu130"
+        path = wheel(tmp_path / "made", "ops", content, label, metadata="Author: Us\n")
+        web.links(PAGE, {path.name: path.read_bytes()})
+
+    return publish
+
+
+@pytest.fixture
+def on_pypi(web, source, archive):
+    public = archive(source, "public")
+    files = {public.name: public.read_bytes()}
+    web.links("https://pypi.org/simple/ops/", files, "https://pypi.org/files")
+
+
+@pytest.mark.parametrize("sign", ["label", "module", "kernel"])
+def test_run_compiles_a_fork(light, source, archive, makers, install, request, sign):
+    if sign == "kernel":  # which only PyPI's own archive can show
+        request.getfixturevalue("on_pypi")
+    elif sign == "module":
+        (source / "ops/ours.py").write_text("OURS = 1\n")
+    else:
+        setup = source / "setup.py"
+        setup.write_text(setup.read_text().replace('"1.0"', '"1.0+ourfork"'))
+    (source / "a.cpp").write_text(FORKED)
+    archive(source, "index")
+    makers()
+    install("ops")
+    assert light.answer() == "43"
+
+
+def test_fix_rebuilds_a_fork(light, on_pypi, source, archive, makers, install_stale, ninjafix):
+    (source / "a.cpp").write_text(FORKED)
+    archive(source, "index")
+    install_stale("ops")
+    makers()
+    assert "its a.cpp is not PyPI's" in ninjafix("fix", "--download").err
+    assert light.answer() == "43"
+
+
+def test_a_mirrors_copy_is_no_fork_and_pips_cache_stays_usable(
+    second, web, on_pypi, makers, install, tmp_path
+):
+    web.pages["https://wheels.test/empty/ops/"] = web.pages["https://pypi.org/simple/ops/"]
+    makers()
+    assert "with no compile" in install("ops").err
+    second.install("ops")
+    assert second.works()
+
+
+def test_the_users_own_index_comes_before_the_makers(light, makers, install, tmp_path):
+    fork = environments.compiled(tmp_path / "fork.so", source=FORKED)
+    wheel(tmp_path / "private", "ops", {"_C.so": fork}, metadata="Author: Fork\n")
+    makers(recipe='origin = "git+https://wheels.test/ops"')
+    install("--find-links", tmp_path / "private", "ops==1.0")
+    assert light.answer() == "43"
+
+
+@pytest.mark.parametrize("file", ["core.py", "jit/kernel.cu"])
+def test_a_known_fork_gets_no_other_release(light, publish, makers, ninjafix, file):
+    light.unzip(publish("1.0", "stale", {file: "# fork"}, index="private"))
+    publish("1.0", files={file: "# public"})
+    makers("1.1", {"core.py": "VALUE = 1\n"})
+    before = light.files()
+    assert "not the same project" in ninjafix("fix", "--download", status=1).err
+    assert light.files() == before
+
+
+def test_a_module_that_the_public_source_does_not_build(
+    light, archive, install_stale, ninjafix, tmp_path
+):
+    public = project(tmp_path / "public")
+    for name in "abcd":
+        (public / f"ops/{name}.py").write_text(f"{name} = 1\n")
+    fork = shutil.copytree(public, tmp_path / "fork")
+    (fork / "ops/ours.py").write_text("OURS = 1\n")
+    install_stale("-f", archive(fork, "private").parent, "ops")
+    archive(public, "index")
+    assert "it has no ops/ours.py" in ninjafix("fix", "--download", status=1).err
