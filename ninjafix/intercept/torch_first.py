@@ -30,6 +30,7 @@ from ninjafix.system.text import encode
 UV_COMMAND = "NINJAFIX_UV_COMMAND"  # as JSON: a `Command`, if it may be run again
 _SUBCOMMANDS = ("pip", "sync", "add", "run")
 _FROM_URL = re.compile(r"[\\/](git-v\d+|sdists-v\d+[\\/](url|path))[\\/]")  # in uv's cache
+_LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _PARTS = ("--extra", "--all-extras", "--group")  # of a project's dependencies
 # `uv sync` has options of these names too, which mean something else there.
 _OF_ADD = ("--extra", "--group", "--script")
@@ -39,6 +40,24 @@ _OF_RUN = ("--script",)
 class Pass(NamedTuple):
     command: list[str]
     variables: dict[str, str]
+
+
+class _Lists:
+    """Writes requirements files. A URL's login stays in a variable, which uv fills in."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.variables: dict[str, str] = {}
+
+    def write(self, lines: list[str]) -> Path:
+        path = self.folder / f"{os.urandom(8).hex()}.txt"
+        path.write_bytes(encode(_LOGIN.sub(self._hide, "".join(f"{line}\n" for line in lines))))
+        return path
+
+    def _hide(self, login: re.Match[str]) -> str:
+        name = f"NINJAFIX_LOGIN_{len(self.variables)}"
+        self.variables[name] = os.path.expandvars(login[0])
+        return f"${{{name}}}"
 
 
 class Waiting(NamedTuple):
@@ -100,19 +119,22 @@ class Command(NamedTuple):
         if any(each["name"] == "torch" for each in locked) and not request.names("torch"):
             own = [each for word in self._for_sync() for each in word.typed]
             return Pass([*self.launcher, "sync", *_sync_without(own, locked, sorted(names))], {})
+        lists = _Lists(scratch)
         if self.subcommand == "pip":
-            arguments = _without(self._words(), self._is_left_out, scratch)
+            arguments = _without(self._words(), self._is_left_out, lists)
             if {"sync", "--no-deps", "--require-hashes"}.isdisjoint(self.arguments):
                 lines = (line for each in self.left_out.values() for line in each.requirements)
                 arguments += filterfalse(self._is_left_out, lines)
         else:
             arguments = self._as_pip_install(request)
         # An override whose marker is never true is uv's way to drop a requirement.
-        overrides = _list(scratch, [f"{name}; python_version < '0'" for name in self.left_out])
+        overrides = lists.write([f"{name}; python_version < '0'" for name in self.left_out])
         if any(word.option == "--overrides" for word in self._words()):  # it hides the variable
-            return Pass([*self.launcher, *arguments, f"--overrides={overrides}"], {})
+            return Pass([*self.launcher, *arguments, f"--overrides={overrides}"], lists.variables)
         files = [*os.environ.get("UV_OVERRIDE", "").split(), as_list_entry(overrides)]
-        return Pass([*self.launcher, *arguments], {"UV_OVERRIDE": " ".join(files)})
+        return Pass(
+            [*self.launcher, *arguments], {**lists.variables, "UV_OVERRIDE": " ".join(files)}
+        )
 
     def _leave_out_extensions(self, request: InstallRequest) -> None:
         """Each pass could find only one more of the folders that must wait."""
@@ -203,30 +225,29 @@ def _sync_without(own: list[str], locked: list[dict[str, Any]], names: list[str]
     return [*own, "--frozen", "--inexact", *(f"--no-install-package={name}" for name in names)]
 
 
-def _without(words: list[Word], is_left_out: Callable[[str], bool], folder: Path) -> list[str]:
+def _without(words: list[Word], is_left_out: Callable[[str], bool], lists: _Lists) -> list[str]:
     """Drop requirements from the command and its requirements files."""
     is_sync = Word("", "sync", ["sync"]) in words
     kept: list[str] = []
     for option, value, typed in words:
         is_list = option == "--requirements" or (is_sync and not option)
         if is_list and os.path.isfile(value) and not value.endswith(".toml"):
-            kept += [*filter(None, [option]), str(_list_without(value, is_left_out, folder))]
+            kept += [*filter(None, [option]), str(_list_without(value, is_left_out, lists))]
         elif option in ("", "--editable") and is_left_out(value):
-            kept += ["-r", str(_list(folder, []))]  # uv refuses a command with no requirement
+            kept += ["-r", str(lists.write([]))]  # uv refuses a command with no requirement
         else:
             kept += typed
     return kept
 
 
-def _list_without(file: str, is_left_out: Callable[[str], bool], folder: Path) -> Path:
-    """Its variables may hold passwords, so they are left for uv to fill in."""
-    listed = InstallRequest(["-r", file], expand=str)
+def _list_without(file: str, is_left_out: Callable[[str], bool], lists: _Lists) -> Path:
+    listed = InstallRequest(["-r", file], expand=str)  # its variables may hold passwords
     lines = [line for line in listed.requirements if not is_left_out(line)]
     lines = [f"-e {line}" if line in listed.editables else line for line in lines]
     options = re.sub(" (?=--)", "\n", " ".join(listed.index_options)).splitlines()
     if listed.constraints:
-        options.append(f"--constraint {as_list_entry(_list(folder, listed.constraints))}")
-    return _list(folder, [*options, *lines])
+        options.append(f"--constraint {as_list_entry(lists.write(listed.constraints))}")
+    return lists.write([*options, *lines])
 
 
 def _project_of(line: str) -> Project | None:
@@ -234,9 +255,3 @@ def _project_of(line: str) -> Project | None:
     location = re.sub(r"^(\S+ *@ *)?file://|\[.*|;.*|#.*|\s--.*", "", line).strip()
     is_folder = re.search(r"^\.|[/\\]", location) and os.path.isdir(location)
     return Project(Path(location).resolve()) if is_folder else None
-
-
-def _list(folder: Path, lines: list[str]) -> Path:
-    path = folder / f"{os.urandom(8).hex()}.txt"
-    path.write_bytes(encode("".join(f"{line}\n" for line in lines)))
-    return path

@@ -56,7 +56,8 @@ class Python(NamedTuple):
     @property
     def own_sites(self) -> list[str]:
         """The site-packages that belong to it. A virtual environment may also see others'."""
-        own = [site for site in self.site_packages if is_within(site, self.prefix)]
+        below = os.path.join(self.prefix, "")  # its `lib` may be a link to a larger disk
+        own = [s for s in self.site_packages if s.startswith(below) or is_within(s, self.prefix)]
         if self.user_site in self.paths and not self.is_virtual:
             own.append(self.user_site)
         return own

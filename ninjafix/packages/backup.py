@@ -21,7 +21,15 @@ from ninjafix.model.errors import InUseError, StoreError
 from ninjafix.packages import file_steps
 from ninjafix.packages.backup_format_1 import merge_shared_list, migrated
 from ninjafix.packages.distribution import BINARY, Distribution, canonical_name, distributions_in
-from ninjafix.packages.journal import FORMAT, Change, Journal, caches_of, may_write, state_of
+from ninjafix.packages.journal import (
+    FORMAT,
+    Change,
+    Journal,
+    caches_of,
+    located,
+    may_write,
+    state_of,
+)
 from ninjafix.packages.since_swap import SinceSwap, paths_of
 from ninjafix.system.files import (
     give,
@@ -98,7 +106,7 @@ class Backup:
     def _fill(self, sources: Mapping[str, Path]) -> None:
         make_dirs(self.folder / _NEW)
         for number, change in enumerate(self.journal.changes):
-            path = self.site / change.path
+            path = located(self.site, change.path)
             if change.old:
                 file_steps.duplicate(path, self.folder / str(number))
             if change.new not in ("", change.old):
@@ -111,7 +119,7 @@ class Backup:
         changes = enumerate(self.journal.changes)
         steps = [(n, c) for n, c in changes if c.is_metadata == is_metadata and c.old != c.new]
         for number, change in sorted(steps, key=lambda step: _order(step[1], step[1].new)):
-            path = self.site / change.path
+            path = located(self.site, change.path)
             with _optional_if(change.is_cache):
                 if not change.new:
                     file_steps.remove(path)
@@ -124,7 +132,7 @@ class Backup:
 
     def _settle(self) -> None:
         """Keep the backup, and delete what only the swap needed."""
-        file_steps.prune(self.site / folder.path for folder in self.journal.old_folders)
+        file_steps.prune(located(self.site, folder.path) for folder in self.journal.old_folders)
         self._enter(SAVED)
         shutil.rmtree(self.folder / _NEW, ignore_errors=True)
 
@@ -174,20 +182,20 @@ class Backup:
                 changes.setdefault(name, Change(name, "", "", self.name))
                 folders.update(p.as_posix() for p in Path(name).parents if ".." not in p.parts)
             if name.endswith(".dist-info/RECORD"):
-                changes[name] = changes[name]._replace(new=state_of(self.site / name))
+                changes[name] = changes[name]._replace(new=state_of(located(self.site, name)))
         new_folders = sorted(folders - known - {"."})
         self.journal = self.journal._replace(changes=[*changes.values()], new_folders=new_folders)
 
     def _undo(self, changes: Iterable[Change]) -> None:
         numbers = {change.path: number for number, change in enumerate(self.journal.changes)}
         for folder in sorted(self.journal.old_folders):
-            if not os.path.lexists(self.site / folder.path):
-                os.mkdir(self.site / folder.path)
-                give(self.site / folder.path, folder.user, folder.group)
-                os.chmod(self.site / folder.path, folder.mode)
-        saved_caches = {self.site / change.path for change in changes if change.is_cache}
+            if not os.path.lexists(located(self.site, folder.path)):
+                os.mkdir(located(self.site, folder.path))
+                give(located(self.site, folder.path), folder.user, folder.group)
+                os.chmod(located(self.site, folder.path), folder.mode)
+        saved_caches = {located(self.site, change.path) for change in changes if change.is_cache}
         for change in sorted(changes, key=lambda each: _order(each, each.old)):
-            path = self.site / change.path
+            path = located(self.site, change.path)
             copy = self.folder / str(numbers[change.path])
             file_steps.remove(file_steps.temporary(path))
             if change.old == change.new != "" and os.path.lexists(path):
@@ -209,10 +217,10 @@ class Backup:
         self._prune_new_folders()
 
     def _prune_new_folders(self) -> None:
-        caches = {(self.site / c.path).with_name("__pycache__") for c in self.journal.changes}
-        old = {self.site / folder.path for folder in self.journal.old_folders}
+        caches = {located(self.site, c.path).with_name("__pycache__") for c in self.journal.changes}
+        old = {located(self.site, folder.path) for folder in self.journal.old_folders}
         file_steps.prune(
-            [*(caches - old), *(self.site / name for name in self.journal.new_folders)]
+            [*(caches - old), *(located(self.site, name) for name in self.journal.new_folders)]
         )
 
     def _keep(self, name: str) -> None:
@@ -221,7 +229,7 @@ class Backup:
             match_folder_owner(self.kept)
         parts = [part for part in Path(name).parts if part not in ("..", Path(name).anchor)]
         make_dirs(self.kept.joinpath(*parts).parent)
-        file_steps.duplicate(self.site / name, self.kept.joinpath(*parts))
+        file_steps.duplicate(located(self.site, name), self.kept.joinpath(*parts))
 
     def _give_way(self, anew: list[Distribution]) -> None:
         """Leave the user's own install. Take away only the files of ours that lie around it."""
@@ -242,7 +250,7 @@ class Backup:
             if owner != self.name and self.since.is_whole(owner)
         ]
         for change in self.journal.changes:
-            path = self.site / change.path
+            path = located(self.site, change.path)
             file_steps.remove(file_steps.temporary(path))
             is_loose = change.path not in listed and change.owner not in whole
             if is_loose and change.old != change.new and state_of(path) in (change.old, change.new):
@@ -296,5 +304,5 @@ def _order(change: Change, wanted: str) -> tuple[int, ...]:
 
 def _refuse_if_loaded(site: Path, journal: Journal) -> None:
     for change in journal.changes:
-        if BINARY.search(change.path) and is_in_use(site / change.path):
-            raise InUseError(site / change.path)
+        if BINARY.search(change.path) and is_in_use(located(site, change.path)):
+            raise InUseError(located(site, change.path))

@@ -90,8 +90,13 @@ def environment_of(site: Path) -> Path:
     return site.parent if site.name == "site-packages" else site  # the first is Windows' user site
 
 
+def located(site: Path, name: str) -> Path:
+    """Installers count the `..` of a path in RECORD without following links."""
+    return Path(os.path.normpath(site / name))
+
+
 def may_write(site: Path, checkout: str, name: str) -> bool:
-    parent = os.path.dirname(os.path.normpath(site / name))
+    parent = str(located(site, name).parent)
     roots = [str(site), str(environment_of(site)), *filter(None, [checkout])]
     # A user may have moved a package's folder to another disk, and left a link.
     is_below = os.path.join(parent, "").startswith(os.path.join(site, ""))

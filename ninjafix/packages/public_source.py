@@ -7,6 +7,7 @@ import os
 import tarfile
 import zlib
 from pathlib import Path
+from typing import Iterator
 
 from ninjafix.model.errors import DownloadError
 from ninjafix.packages import https
@@ -22,26 +23,32 @@ def changed_from_pypi(
     source: Path, name: str, version: str, connection: https.Connection, scratch: Path
 ) -> str:
     """Return one of its compiled sources that PyPI's lacks. Empty too if PyPI cannot tell."""
-    with contextlib.suppress(DownloadError, tarfile.TarError, EOFError, zlib.error, OSError):
+    with contextlib.suppress(DownloadError):
         for link in source_archives(f"{PYPI}/{canonical_name(name)}/", connection):
             if as_version(link.name[: -len(".tar.gz")].rpartition("-")[2]) == as_version(version):
                 with open(scratch / "public.tar.gz", "wb") as file:
                     https.fetch(link.url, file, connection, MAX_HASHED_BYTES, "*/*")
-                public = _hashes_in(scratch / "public.tar.gz")
+                public = hashes_in(scratch / "public.tar.gz")
                 own = (path for path in files_in(source) if is_compiled(path.name))
                 changed = (path for path in own if hash_of(path) not in public)
                 return next((os.path.relpath(path, source) for path in changed), "")
     return ""
 
 
-def _hashes_in(archive: Path) -> set[str]:
-    hashes = set()
-    with tarfile.open(archive, "r|gz") as members:
-        for number, member in enumerate(members):
-            if member.offset_data + member.size > MAX_HASHED_BYTES or number > MAX_HASHED_FILES:
-                raise DownloadError("it is too large")
-            is_wanted = member.isfile() and is_compiled(os.path.basename(member.name))
-            file = members.extractfile(member) if is_wanted else None
-            if file:
-                hashes.add(record_hash(file.read()))
-    return hashes
+def hashes_in(archive: Path) -> set[str]:
+    """Return those of its compiled sources."""
+    try:
+        with tarfile.open(archive, "r|gz") as members:
+            return set(_hashes(members))
+    except (tarfile.TarError, zlib.error, EOFError, ValueError) as error:
+        raise DownloadError(f"it is damaged: {error}") from error
+
+
+def _hashes(members: tarfile.TarFile) -> Iterator[str]:
+    for number, member in enumerate(members):
+        if member.offset_data + member.size > MAX_HASHED_BYTES or number > MAX_HASHED_FILES:
+            raise DownloadError("it is too large")
+        is_wanted = member.isfile() and is_compiled(os.path.basename(member.name))
+        file = members.extractfile(member) if is_wanted else None
+        if file:
+            yield record_hash(file.read())

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from ninjafix.packages.distribution import Distribution, canonical_name, distributions_in, hash_of
-from ninjafix.packages.journal import Change, Journal, state_of
+from ninjafix.packages.journal import Change, Journal, located, state_of
 
 
 class SinceSwap:
@@ -22,12 +22,12 @@ class SinceSwap:
         for change in self.own_changes():
             if change.old == change.new or change.is_cache:
                 continue
-            now = state_of(self.site / change.path)
+            now = state_of(located(self.site, change.path))
             is_whole = os.path.isabs(change.path) or change.path.endswith("/RECORD")
             if is_whole and now != change.new and change.owner == self.name:
                 return f"{self.journal.name} was reinstalled or removed after ninjafix replaced it"
             if now not in ("", change.new):
-                path = os.path.normpath(self.site / change.path)
+                path = located(self.site, change.path)
                 return f"{path} was changed after ninjafix replaced {self.journal.name}"
         if self.other_installs(self.name):
             return f"{self.journal.name} was reinstalled after ninjafix replaced it"
@@ -39,7 +39,7 @@ class SinceSwap:
 
     def is_whole(self, owner: str) -> bool:
         own = (change for change in self.journal.changes if change.owner == owner)
-        return all(state_of(self.site / change.path) == change.new for change in own)
+        return all(state_of(located(self.site, change.path)) == change.new for change in own)
 
     def own_changes(self) -> list[Change]:
         """Leave out the dependencies that the user has since installed, or come to need."""
@@ -78,7 +78,9 @@ class SinceSwap:
     def was_reinstalled(self, owner: str) -> bool:
         changes = self.journal.changes
         if not any(change.is_metadata for change in changes):  # a checkout's compiled files
-            return any(state_of(self.site / c.path) not in ("", c.old, c.new) for c in changes)
+            return any(
+                state_of(located(self.site, c.path)) not in ("", c.old, c.new) for c in changes
+            )
         lists = [c for c in changes if c.owner == owner and c.path.endswith("/RECORD")]
         always_listed = any(each.old for each in lists) and any(each.new for each in lists)
         return bool(self.other_installs(owner) or (always_listed and not self.records(owner)))
@@ -92,14 +94,16 @@ class SinceSwap:
             is_ours = lists.get(list_of(install)) == state_of(path)
             if is_ours and path.stat().st_ctime_ns > moment_ns:
                 hashes = install.record.items()
-                is_whole = all(hash_of(self.site / name) == each for name, each in hashes if each)
+                is_whole = all(
+                    hash_of(located(self.site, name)) == each for name, each in hashes if each
+                )
                 found += [install] if is_whole else []
         return found
 
     def has_new_code(self) -> bool:
         """It may have been edited since, but not removed or put back."""
         written = (c for c in self.journal.changes if c.new and not c.is_metadata)
-        states = ((change, state_of(self.site / change.path)) for change in written)
+        states = ((change, state_of(located(self.site, change.path))) for change in written)
         return all(now == change.new or now not in ("", change.old) for change, now in states)
 
 

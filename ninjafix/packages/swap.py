@@ -25,6 +25,7 @@ from ninjafix.packages.journal import (
     Journal,
     caches_of,
     environment_of,
+    located,
     may_write,
     state_of,
 )
@@ -102,7 +103,7 @@ def swap_of_package(
             if may_write(site, "", name):
                 sources[name] = package.root / name
                 owners[name] = package.key
-    sources.update({name: old.root / name for name in edits})
+    sources.update({name: located(old.root, name) for name in edits})
     if is_hidden:  # the preview has links to the files that the user added to it
         links = (name for name in files_added_to(old) if os.path.lexists(new.root / name))
         sources = {**{name: new.root / name for name in links}, **sources}
@@ -112,7 +113,7 @@ def swap_of_package(
     changes = []
     for name in dict.fromkeys([*sources, *removed]):
         after = state_of(sources[name]) if name in sources else ""
-        change = Change(name, state_of(site / name), after, owners.get(name, old.key))
+        change = Change(name, state_of(located(site, name)), after, owners.get(name, old.key))
         if change.old not in ("", change.new) and name not in old.record and not change.is_metadata:
             overwritten.append(name)
         if change.old or change.new:
@@ -143,7 +144,7 @@ def _edits(old: Distribution, new: Distribution) -> tuple[list[str], list[str]]:
     kept = []
     overwritten = []
     for name, installed in old.record.items():
-        path = old.root / name
+        path = located(old.root, name)
         now = hash_of(path) if installed else ""
         coming = new.record.get(name)
         if now in ("", installed, coming) or old.info in path.parents:
@@ -166,7 +167,7 @@ def _files_of(old: Distribution, site: Path) -> Iterator[str]:
             continue  # these go with their sources, and PYTHONPYCACHEPREFIX puts them anywhere
         if may_write(site, "", name):
             yield name
-        elif environment_of(site) != site and os.path.lexists(site / name):
+        elif environment_of(site) != site and os.path.lexists(located(site, name)):
             raise PackageError(f"{old.info} lists {name}, which is outside {environment_of(site)}")
     yield from (p.relative_to(site).as_posix() for p in old.info.rglob("*") if not p.is_dir())
 
@@ -176,10 +177,10 @@ def _refuse_if_in_the_way(site: Path, changes: list[Change], new: Distribution) 
     going = {change.path for change in changes if not change.new}
     written = [change.path for change in changes if change.new and not change.old]
     folders = {parent.as_posix() for name in written for parent in Path(name).parents} - going
-    blocked = [name for name in written if os.path.isdir(site / name)]
-    blocked += [name for name in folders if os.path.isfile(site / name)]
+    blocked = [name for name in written if os.path.isdir(located(site, name))]
+    blocked += [name for name in folders if os.path.isfile(located(site, name))]
     if blocked:
-        raise EditConflict(f"{os.path.normpath(site / blocked[0])} is in the way of the new {new}.")
+        raise EditConflict(f"{located(site, blocked[0])} is in the way of the new {new}.")
 
 
 def _stale_caches(site: Path, changes: list[Change]) -> list[Change]:
@@ -188,7 +189,7 @@ def _stale_caches(site: Path, changes: list[Change]) -> list[Change]:
         Change(Path(os.path.relpath(cache, site)).as_posix(), state_of(cache), "", change.owner)
         for change in changes
         if change.old != change.new
-        for cache in caches_of(site / change.path)
+        for cache in caches_of(located(site, change.path))
     )
     return [cache for cache in caches if cache.path not in known]
 
@@ -199,11 +200,11 @@ def _journal(site: Path, old: Distribution, checkout: str, changes: list[Change]
         return sorted(parent.as_posix() for parent in found if parent.name not in ("", ".."))
 
     written = parents(change for change in changes if change.new)
-    new_folders = [name for name in written if not os.path.lexists(site / name)]
+    new_folders = [name for name in written if not os.path.lexists(located(site, name))]
     old_folders = []
     for name in parents(change for change in changes if not change.new and not checkout):
-        if not name.startswith("..") and not os.path.islink(site / name):
-            status = os.stat(site / name)
+        if not name.startswith("..") and not os.path.islink(located(site, name)):
+            status = os.stat(located(site, name))
             old_folders.append(Folder(name, status.st_mode & 0o7777, status.st_uid, status.st_gid))
     return Journal(old.name, old.version, checkout, changes, new_folders, old_folders, time.time())
 

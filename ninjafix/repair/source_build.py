@@ -115,7 +115,9 @@ class SourceBuild:
         if not wanted:
             assert candidate.folder
             wanted = Wanted(str(SourceCopy(candidate.folder, folder).project))
-        settings = (f"--config-settings={each}" for each in config_settings(self.package))
+        settings = [f"--config-settings={each}" for each in config_settings(self.package)]
+        if settings and not self.installer.using.uv:
+            settings.append("--use-pep517")  # before 24.0, pip would drop them for a bare setup.py
         where = wanted.where._replace(arguments=(*wanted.where.arguments, *settings))
         wanted = wanted._replace(where=where)
 

@@ -21,7 +21,11 @@ def sites_to_revert(machine: Machine, request: Request) -> list[str]:
     sites = machine.python.own_sites
     if request.everywhere:
         sites = [*machine.python.site_packages, *index.sites()]
-    return list(dict.fromkeys(map(os.path.realpath, sites)))
+    # Each keeps its spelling, from which the paths of its scripts are counted.
+    spelled: dict[str, str] = {}
+    for site in sites:
+        spelled.setdefault(os.path.realpath(site), site)
+    return list(spelled.values())
 
 
 def revert_packages(machine: Machine, request: Request) -> Iterator[PackageReport]:

@@ -151,6 +151,19 @@ def test_a_callers_fallback_is_kept_once_the_project_has_names(ninjafix, light, 
     assert result.out.split() == plain(light, checkout / "main.py").split() == ["fallback"] * 3
 
 
+def test_a_project_that_catches_any_error_does_without_apex(ninjafix, light, checkout):
+    (checkout / "fused.py").write_text("from apex import amp")
+    (checkout / "main.py").write_text("try:\n import fused\nexcept Exception:\n print('plain')")
+    assert ninjafix("run", "--", light.python, "main.py", cwd=checkout).out == "plain\n"
+
+
+def test_a_temporary_python_cannot_keep_them(ninjafix, light, checkout):
+    (checkout / "main.py").write_text("from fractions import gcd")
+    script = f"{light.python} -m venv --without-pip v && v/bin/python main.py && rm -r v"
+    said = ninjafix("run", "--", "sh", "-c", script, cwd=checkout).err
+    assert "fractions.gcd is restored only under `ninjafix run`" in said
+
+
 @pytest.mark.parametrize(("first", "second"), [("", "other"), ("a-packages/src", "b-packages/src")])
 def test_a_neighbour_is_another_project(ninjafix, light, own_home, first, second):
     for folder in (own_home / first, own_home / second):

@@ -330,22 +330,25 @@ def test_the_packages_other_requirements_limit_torch(ninjafix, work, monkeypatch
 
 
 def test_uvs_first_pass_keeps_the_rest_of_the_command(ninjafix, work, index, monkeypatch):
-    """`model` needs `vision`, which the user has forked. No token may show among the arguments."""
+    """`model` needs `vision`, which the user has forked. No token may show, or be copied."""
     env = empty_environment(work, monkeypatch)
     source(work / "ops")
     (work / "fork").mkdir()
     fork = "[project]\nname = 'vision'\nversion = '3'\ndependencies = ['torch<50']"
     (work / "fork/pyproject.toml").write_text(fork)
     private = index.replace("//", "//me:${TOKEN}@")
-    lines = f"--extra-index-url {private}\n--prefer-binary\nmodel\n-e ./fork\n./ops\n"
+    typed = index.replace("//", "//me:hunter2@")
+    lines = f"--extra-index-url {private}\n--extra-index-url {typed}\n--prefer-binary\nmodel\n-e ./fork\n./ops\n"
     (work / "r.txt").write_text(lines)
     monkeypatch.setenv("TOKEN", "hunter2")
-    spy = fakes.script(work / "bin/uv", f'echo "$*" >> {work}/seen; exec {tools.BIN}/uv "$@"')
+    look = 'for each; do echo "$each"; case $each in /*.txt) cat "$each";; esac; done'
+    spy = fakes.script(work / "bin/uv", f'{look} >> {work}/seen; exec {tools.BIN}/uv "$@"')
     said = ninjafix(
         "run", "--", spy, "pip", "install", "--cache-dir", work / "c", "-r", "r.txt"
     ).err
     assert torches(env.prefix) == {TORCH}
     assert "vision==1.0" not in said and "hunter2" not in (work / "seen").read_text()
+    assert "--extra-index-url" in (work / "seen").read_text()
 
 
 @pytest.mark.parametrize("command", ["sync --extra gpu", "run --project app --extra gpu true"])

@@ -2,6 +2,7 @@ import pytest
 
 from ninjafix.failures.common.catalogue import catalogue
 from ninjafix.logs import scan
+from ninjafix.logs.tracebacks import frames_in
 from ninjafix.logs.window import Window
 
 from .corpus import LOGS, RECORDED, code_of, findings, first_code, first_error, symptoms
@@ -190,3 +191,8 @@ def test_a_code_page_that_shows_only_late_in_the_log(ninjafix, tmp_path):
     )
     (tmp_path / "log").write_bytes(log.encode("gbk"))
     assert "python-headers-missing" in ninjafix("explain", tmp_path / "log", status=1).out
+
+
+def test_a_path_in_a_traceback_keeps_its_spaces():
+    text = "Traceback (most recent call last):\n  File '/home/my work/a.py', line 3, in <module>\n"
+    assert [frame.path for frame in frames_in(text)] == ["/home/my work/a.py"]

@@ -114,6 +114,18 @@ def test_no_build(light, offer, install):
     assert not list(light.site.glob("ops*"))
 
 
+def test_no_build_holds_in_the_api_too(light, source):
+    command = [*map(str, light.pip), "--no-build-isolation", str(source)]
+    script = f"with ninjafix.run(no_build=True): subprocess.run({command})"
+    ran = subprocess.run(
+        [sys.executable, "-c", f"import ninjafix, subprocess\n{script}"],
+        capture_output=True,
+        text=True,
+    )
+    assert "--no-build forbids compiling it" in ran.stderr
+    assert not list(light.site.glob("ops*"))
+
+
 def test_fix_takes_a_published_wheel(light, offer, install_stale, ninjafix, ran):
     install_stale("ops")
     ran()

@@ -72,3 +72,19 @@ def test_caches_that_another_user_has_left(stale):
 def test_advice_keeps_the_users_choice_of_wheels(stale, ninjafix, tmp_path):
     said = ninjafix("fix", "--wheels-from", tmp_path, "--no-build", status=1).out
     assert f"--package ops --wheels-from {tmp_path} --no-build" in said
+
+
+@slow
+def test_an_environment_whose_lib_is_on_another_disk(light, publish, ninjafix, tmp_path):
+    script = "../ops-{}.data/scripts/ops-tool"
+    (tmp_path / "disk").mkdir()
+    (light.prefix / "lib").symlink_to(shutil.move(str(light.prefix / "lib"), tmp_path / "disk"))
+    publish("1.0", "stale", {script.format("1.0"): "one"})
+    light.install("ops")
+    publish("2.0", files={script.format("2.0"): "two"})
+    before = snapshot(tmp_path / "disk")
+    ninjafix(*FIX)
+    assert light.works() and (light.prefix / "bin/ops-tool").read_text() == "two"
+    ninjafix("revert", "--all")
+    assert (light.prefix / "bin/ops-tool").read_text() == "one"
+    assert snapshot(tmp_path / "disk") == before

@@ -27,6 +27,7 @@ LIVE = "'-gencode', 'arch=compute_80,code=sm_80'"
         ("f = [ '-arch=sm_35'\n  , '-O2'\n]", "f = ['-O2']"),
         (f"f.extend(({DEAD}, '-g'))", "f.extend(('-g',))"),
         ("f = ['--std=c++1y']", "f = []"),
+        ("f = ['-Xcompiler', '-std=c++14', '-O2']", "f = ['-O2']"),
         (f"f = ['-O3', {DEAD}, {LIVE}]", f"f = ['-O3', {LIVE}]"),
         (f"f = [\r\n  {DEAD},\r\n  {LIVE},\r\n]\r\n", f"f = [\r\n  {LIVE},\r\n]\r\n"),
         (f"f = ['-O3', {DEAD},\n  '-g']", "f = ['-O3',\n  '-g']"),

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import posixpath
 import subprocess
 import sys
 import sysconfig
@@ -33,6 +34,7 @@ INIT = "import torch\nfrom . import _C\n"
 # While STALE is set, it builds as if against an older torch.
 SETUP = """
 import os
+import posixpath
 from setuptools import Extension, setup
 if "BUILD_FAILS" in os.environ:
     raise SystemExit("a.cpp:1:1: error: the source is broken")
@@ -56,7 +58,8 @@ def compiled(path, *flags, source=MODULE, compiler=("g++", "-xc++", "-fPIC")):
 def contents(name, files, version="1.0", metadata="Requires-Dist: torch\nAuthor: Us\n", tag=TAG):
     """All files of a wheel. `files` go into the package's folder, beside a default __init__.py."""
     info = f"{name}-{version}.dist-info"
-    found = {f"{name}/{path}": data for path, data in {"__init__.py": INIT, **files}.items()}
+    files = {"__init__.py": INIT, **files}
+    found = {posixpath.normpath(f"{name}/{path}"): data for path, data in files.items()}
     found[f"{info}/METADATA"] = (
         f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{metadata}"
     )

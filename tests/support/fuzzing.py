@@ -1,10 +1,13 @@
 """Damaged input for each parser. Each may refuse it, in its own way only."""
 
 import contextlib
+import gzip
 import io
+import random
 import resource
 import signal
 import struct
+import tarfile
 from pathlib import Path
 
 from ninjafix.command.call import Command
@@ -27,7 +30,7 @@ from ninjafix.manifest.parser import parse
 from ninjafix.manifest.splice import splice
 from ninjafix.model.errors import DownloadError, ManifestError, PolicyError
 from ninjafix.model.policy import Policy
-from ninjafix.packages import origin, recipes
+from ninjafix.packages import origin, public_source, recipes
 from ninjafix.packages.build_record import FILE, BuildRecord, record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.listing import links_in
@@ -87,7 +90,16 @@ RECORD = BuildRecord(
     Policy(shims=(("a.cu", "AT_CHECK"),), min_std=(("a.cu", 17),)),
 )
 WHEEL = b"ops-1.0%2Bcu130torch2.14-cp311-cp311-linux_x86_64.whl"
+
+
+def _tar_of(name):
+    member = tarfile.TarInfo(name)
+    member.size = 512
+    return member.tobuf() + b"a" * 512 + bytes(1024)
+
+
 SEEDS = {
+    "source_archive": [_tar_of("ops-1.0/a.cu"), _tar_of("é/" * 80 + "a.cu")],
     "package": PACKAGES,
     "build_record": [RECORD.as_text().encode()],
     "index_page": [
@@ -208,6 +220,15 @@ def index_page(data, folder):
         for link in links_in(decode(data), "https://h.example/simple/ops/"):
             assert "/" not in link.name
             variant_of(link.name.partition("+")[2])
+
+
+def source_archive(data, folder):
+    """Both layers are damaged: first the tar file, and then what gzip made of it."""
+    packed = gzip.compress(data)
+    for content in (packed, damaged(packed, random.Random(data))):
+        (folder / "a.tar.gz").write_bytes(content)
+        with contextlib.suppress(DownloadError):
+            public_source.hashes_in(folder / "a.tar.gz")
 
 
 def recipe(data, folder):
