@@ -1,4 +1,8 @@
-"""Every sample log. Those in recorded/ are real output, from scripts/record_logs.py."""
+"""Every sample log. Those in recorded/ are real output, from scripts/record_logs.py.
+
+In some the situation is staged: the source declares `cospi` as a new glibc does, the PTX version is
+edited, or a stub stands for torch's `DeprecatedTypeProperties`. All other logs are model-written.
+"""
 
 import io
 from pathlib import Path

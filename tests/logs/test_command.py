@@ -5,7 +5,6 @@ import pytest
 from click.testing import CliRunner
 
 from ninjafix.cli import ninjafix
-from ninjafix.failures.common.page import page
 
 from .corpus import RECORDED
 
@@ -40,11 +39,12 @@ def test_no_failure(log):
     assert (result.exit_code, json.loads(result.output)["findings"]) == (0, [])
 
 
-def test_code_prints_the_manuals_section():
+def test_code_prints_its_cure_and_what_not_to_do():
     result = explain("--code", "stale-lock")
     assert result.exit_code == 0
     assert result.output.startswith("## stale-lock")
-    assert result.output in page()
+    assert "Do not delete a live lock" in result.output
+    assert result.output.endswith("Run: `ninjafix fix --break-lock DIR`\n")
 
 
 def test_bad_input(tmp_path):

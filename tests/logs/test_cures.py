@@ -1,4 +1,9 @@
-"""Break something for real, run the command that `explain` prints, and see that it is cured."""
+"""Break something for real, run the command that `explain` prints, and see that it is cured.
+
+Two faults are staged: a new glibc's `cospi`, and a compiler that is killed for want of memory.
+A code has no case here if it needs a GPU or Windows, if its cure is the user's own edit, or if its
+file in tests/failures cures it.
+"""
 
 import json
 import shutil

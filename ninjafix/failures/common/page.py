@@ -1,4 +1,4 @@
-"""Renders the catalogue as docs/findings.md."""
+"""Renders the catalogue, for `explain --code` and as docs/findings.md."""
 
 import textwrap
 
@@ -9,9 +9,8 @@ from ninjafix.model.host import YOUR_COMMAND, Host, Work
 ANY_HOST = Host(work=Work((YOUR_COMMAND,), has_build=True))
 _HEAD = """# Findings
 
-Search this page for your error message, or let `ninjafix explain log.txt` do it. Root causes come
-before their effects, and words in capitals are placeholders. `ninjafix explain --code CODE`
-prints one section.
+Each code, its cause and one of its messages. Root causes come before their effects.
+`ninjafix explain --code CODE` prints the other messages, the cure and what not to do.
 
 <!-- Generated from ninjafix/failures/ by scripts/findings_page.py. -->
 """
@@ -27,10 +26,14 @@ def section(code: str) -> str:
 
 
 def page() -> str:
-    return _HEAD + "".join(f"\n{section(code)}\n" for code in catalogue())
+    lines = [_HEAD]
+    for code, failure in catalogue().items():
+        lines.append(f"- **{code}**: {failure.summary}")
+        if failure.examples:
+            message = failure.examples[0].splitlines()[-1].replace("`", "'")
+            lines.append(f"  `{message.strip()}`")
+    return "\n".join(lines) + "\n"
 
 
 def _wrap(text: str) -> str:
-    # Markdown would take the stars of a glob for emphasis.
-    words = (f"`{word}`" if "*/" in word else word for word in text.split())
-    return textwrap.fill(" ".join(words), 100, break_on_hyphens=False)
+    return textwrap.fill(" ".join(text.split()), 100, break_on_hyphens=False)
