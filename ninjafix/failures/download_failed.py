@@ -9,6 +9,7 @@ from ninjafix.failures.common import (
     Manual,
     Messages,
     Remedy,
+    RunAgain,
     SetVariable,
     recipe_for,
 )
@@ -19,6 +20,10 @@ _GET_IT_AGAIN = Manual(
     "Delete the file and download it again. Check its size: a saved web page or a Git LFS "
     "pointer is far smaller. This clears pip's own copies:",
     ("python", "-m", "pip", "cache", "purge"),
+)
+_LOG_IN = RunAgain(
+    "Installers do not remember the password in a URL. Add a line `machine HOST login NAME "
+    "password PASSWORD` to ~/.netrc, and try again."
 )
 
 FAILURE = Failure(
@@ -46,6 +51,13 @@ FAILURE = Failure(
             weak=True,
             summary=_DAMAGED,
             cure=_GET_IT_AGAIN,
+        ),
+        Messages(
+            "HTTP error 401 while getting",
+            "HTTP status client error (401 Unauthorized)",
+            unless=("success",),
+            summary="The server asks for a login.",
+            cure=_LOG_IN,
         ),
         Messages("Could not find suitable distribution for Requirement.parse('<package><=[<=!~']>"),
         Messages(

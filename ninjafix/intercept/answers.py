@@ -27,6 +27,7 @@ from ninjafix.model.policy import Policy
 from ninjafix.model.versions import format_version
 from ninjafix.packages import build_record
 from ninjafix.packages.install_request import InstallRequest
+from ninjafix.packages.named_variables import named_variables
 from ninjafix.packages.project import Project
 from ninjafix.packages.source_tree import source_hash
 from ninjafix.repair.project_edits import project_edits
@@ -123,6 +124,7 @@ def _record(
         flags=Policy(add_flag=settings.policy.add_flag, remove_flag=settings.policy.remove_flag),
         edits=project_edits((f for report in reports for f in report.findings), project),
     )
-    read = {name: os.environ.get(name) for name in (*names, *build_record.TOOL_VARIABLES)}
+    names += (*named_variables(Project(Path(project))), *build_record.TOOL_VARIABLES)
+    read = {name: os.environ.get(name) for name in names}
     record = record.with_variables(read).with_settings(pips_settings(Path(control)))
     return [build_record.FILE, record.as_text()]

@@ -26,6 +26,7 @@ from ninjafix.model.targets import Target, format_capability
 from ninjafix.packages import same_code
 from ninjafix.packages.build_record import record_of
 from ninjafix.packages.distribution import Distribution, canonical_name
+from ninjafix.packages.named_variables import named_variables
 from ninjafix.packages.origin import has_build_label
 from ninjafix.packages.project import Project
 from ninjafix.packages.published import Search
@@ -42,7 +43,6 @@ from ninjafix.system.text import encode
 from ninjafix.system.wrappers import EVENTS, FORCE_BUILD
 from ninjafix.toolchain.choose import choose_toolchain
 
-_VARIABLE = re.compile(r"""['"]([A-Z][A-Z\d_]+)['"]""")
 _TAKEN = "taken.txt"
 _FROM_UVS_INDEX = re.compile(r"[\\/]sdists-v\d+[\\/](pypi|index)[\\/]")
 
@@ -133,7 +133,7 @@ class ReadyWheel:
 
     def _prove(self, wheel: Distribution) -> None:
         self._check_is_same_code(wheel)
-        check_options(wheel, self.settings.policy, _VARIABLE.findall(self.project.setup))
+        check_options(wheel, self.settings.policy, named_variables(self.project))
         needs_gpu_code = self.project.builds_cuda and not self.project.has_cuda_turned_off([])
         prove_published(self._environment(), wheel, needs_gpu_code)
 

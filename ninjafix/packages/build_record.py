@@ -29,6 +29,7 @@ _OF_THE_MACHINE = re.compile(
     r"(PYTHON|PIP_|_?UV_|CONDA_|NINJAFIX_|LD_|LC_|XDG_|SSH_|SLURM_).*|PATH|HOME|USER|LOGNAME|PWD"
     r"|SHELL|TERM|LANG|TMPDIR|HOSTNAME|VIRTUAL_ENV|CC|CXX|MAX_JOBS|MAKEFILES"
     r"|CUDA_(HOME|PATH|VISIBLE_DEVICES)|CUDAARCHS|TORCH_CUDA_ARCH_LIST|CMAKE_LIBRARY_PATH"
+    r"|M(AKE)?FLAGS|CMAKE_POLICY_VERSION_MINIMUM|TORCH_(HOME|EXTENSIONS_DIR)"
 )
 # These choose how to compile, or are set by every conda environment that has a compiler.
 _HARMLESS = re.compile(
@@ -39,9 +40,15 @@ _SECRET_NAME = re.compile(
     r"(?i)TOKEN|SECRET|PASS(W|PHRASE|CODE)|CRED(S|ENTIAL)|COOKIE|PROXY|AUTHORI[SZ]ATION|LOGIN|BEARER"
     r"|(^|_)(AUTH|PASS|PWD|PW|PAT|PIN|DSN|SESSION)($|_)|KEYS?($|_)"
 )
+# A rebuild can do without these. Other names that look secret may be options, like TWO_PASS.
+_ONLY_FOR_ACCESS = re.compile(
+    r"(?i)(.*_)?(TOKEN|SECRET|PASS(WORD|WD|PHRASE)|CREDENTIALS?|PROXY|AUTHORIZATION|API_?KEY)"
+)
 _PLAIN = r"(\d{1,5}|true|false|on|off|yes|no)(?![^\s'\"])"  # as in MAX_TOKENS=4096
 _SECRET_VALUE = re.compile(
-    rf"(?i)[a-z\d+]{{20}}|(token|secret|pass_?w|pwd|key)\w*=(?!{_PLAIN})|^[\w.@-]{{2,}}:[^\s/:]+$"
+    rf"(?i)[a-z\d+]{{20}}|(token|secret|pass_?w|pwd|key)\w*=(?!{_PLAIN})"
+    r"|(?<![^\s'\"=])[\w.@-]{2,}:[^\s/:]+(?!\S)|authorization:|bearer\s"
+    r"|--[\w-]*(token|secret|password|key)\s"
 )
 
 
@@ -83,7 +90,7 @@ class BuildRecord(NamedTuple):
         }
         others = [name for name in choices if name not in kept and name not in TOOL_VARIABLES]
         unkept = (name for name in choices if name not in kept and choices[name] is not None)
-        withheld = [name for name in unkept if not _SECRET_NAME.search(name)]
+        withheld = [name for name in unkept if not _ONLY_FOR_ACCESS.fullmatch(name)]
         return self._replace(variables=kept, other_variables=others, withheld=withheld)
 
     def with_settings(self, given: object) -> BuildRecord:

@@ -17,6 +17,7 @@ from ninjafix.packages.origin import Origin, origin_of
 from ninjafix.packages.published import Publishers, Search
 from ninjafix.packages.recipes import STRANGER, recipe_named
 from ninjafix.packages.requirements import as_version, public_version, requirements_on
+from ninjafix.packages.source_tree import source_hash
 
 MAX_RELEASES_TRIED = 40
 
@@ -133,7 +134,7 @@ class Candidates:
         for place, wheel in self._at_publishers(search):
             why = self._why_other_wheel(wheel)
             self._has_namesake = self._has_namesake or bool(why)
-            why = why or self._why_other_options(wheel)
+            why = why or self._why_other_build(wheel, source)
             if wheel.key != package.key or public_version(wheel.version) != self._version:
                 why = f"it holds {wheel}"
             elif is_locked and wheel.version != package.version:
@@ -144,9 +145,12 @@ class Candidates:
                 self.has_origin = True
                 yield Candidate(place, wheel)
 
-    def _why_other_options(self, wheel: Distribution) -> str:
+    def _why_other_build(self, wheel: Distribution, source: Path | None) -> str:
         old = record_of(self.package)
         new = record_of(wheel)
+        own_source = old.source or (source_hash(source) if source else "")
+        if new.source and own_source not in ("", new.source):
+            return "it was built from other sources"
         chosen = [name for name in old.variables if changes_the_program(name)]
         lost = [name for name in chosen if new.variables.get(name) != old.variables[name]]
         if old.flags != new.flags:

@@ -214,7 +214,8 @@ class Installer:
             argv += ["--", wanted.requirement]
         env = {**os.environ, **PLAIN_OUTPUT, **dict(wanted.where.variables), **variables}
         env.pop("PIP_TARGET", None)  # it would clash with the prefix
-        env["PIP_ROOT"] = prefix.anchor  # in the place of any that pip's files name
+        if not self.using.uv and self.settings.get("root"):  # it would move the prefix
+            env["PIP_ROOT"] = prefix.anchor
         output = self.scratch.run(argv, env)
         shown = re.sub(r"(?m)^ *(Skipping link|Link requires|Found link).*\n", "", output.text)
         self.log += f"$ {without_passwords(shell_line(argv))}\n{shown}\n"

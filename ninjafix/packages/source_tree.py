@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import configparser
+import contextlib
 import os
 import re
 import shutil
@@ -93,8 +95,19 @@ def compiled_sources(project: Path) -> list[Path]:
 
 def source_hash(project: Path) -> str:
     files = compiled_sources(project)
-    listed = [(Path(os.path.relpath(path, project)).as_posix(), hash_of(path)) for path in files]
-    return digest(ascii(listed).encode())
+    hashes = ((Path(os.path.relpath(path, project)).as_posix(), _content(path)) for path in files)
+    return digest(ascii([(name, hashed) for name, hashed in hashes if hashed]).encode())
+
+
+def _content(path: Path) -> object:
+    """setuptools writes setup.cfg anew for a source archive, and adds a section to it."""
+    if path.name == "setup.cfg":
+        with contextlib.suppress(configparser.Error):
+            settings = configparser.RawConfigParser()
+            settings.read_string(read_text(path))
+            settings.remove_section("egg_info")
+            return [(section, settings.items(section)) for section in settings.sections()]
+    return hash_of(path)
 
 
 def tree_hashes(project: Path) -> dict[str, str]:

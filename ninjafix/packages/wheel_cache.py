@@ -8,7 +8,7 @@ import platform
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Iterable, Iterator, Mapping, NamedTuple
+from typing import Iterator, Mapping, NamedTuple
 
 from ninjafix.machine.binaries import constants, read_binary
 from ninjafix.machine.machine import Machine
@@ -21,6 +21,7 @@ from ninjafix.packages.distribution import (
     installed,
     requirement_name,
 )
+from ninjafix.packages.named_variables import named_variables
 from ninjafix.packages.project import Project
 from ninjafix.packages.recipes import recipe_named
 from ninjafix.packages.same_code import is_generated
@@ -38,13 +39,11 @@ _OF_TOOLS = re.compile(
     r".*FLAGS|(TORCH|NVCC|CMAKE|SKBUILD|SETUPTOOLS|USE|WITH|BUILD)_.*"
     r"|DEBUG|CPATH|\w*(INCLUDE|LIBRARY)_PATH"
 )
-_NO_CHOICE = re.compile(r"M(AKE)?FLAGS|CMAKE_POLICY_VERSION_MINIMUM|TORCH_(HOME|EXTENSIONS_DIR)")
 # Their versions do not show in a binary.
 _ONLY_TOOLS = {"pip", "setuptools", "wheel", "packaging", "ninja", "psutil"}
 # An rpath to these does nothing, since they are loaded before any extension.
 _LOADED_WITH_TORCH = re.compile(r"lib(c10|torch|cudart|stdc\+\+|gcc_s|gomp|python)|lib[cm]\.so")
 _SOURCE_NAME = rb"[^\0\s\"]*\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inl|inc)\b"
-_SCRIPT = re.compile(r"(CMakeLists\.txt|\.cmake|Makefile|\.sh|pyproject\.toml)$")
 _STARTS_A_TOOL = re.compile(r"""['"](cmake|make|meson|bash|sh)['" ]|\.sh['" ]|\bskbuild\b""")
 # One of these changes when the system gets other headers or libraries.
 _OF_THE_SYSTEM = ("/etc/ld.so.cache", "/var/lib/dpkg/status")
@@ -68,7 +67,7 @@ class WheelCache:
         files = tree_hashes(self.project.folder)
         if not files:
             return Key("", {})
-        return Key(digest(encode(repr([settings, files, *self._facts(files)]))), files)
+        return Key(digest(encode(repr([settings, files, *self._facts()]))), files)
 
     def fetch(self, key: Key, folder: Path) -> Path | None:
         for name in result_cache.names(key.name) if key.name else []:
@@ -106,7 +105,7 @@ class WheelCache:
         changed = (name for name, hashed in key.files.items() if now.get(name) != hashed)
         return not all(is_generated(self.project.folder / name) for name in changed)
 
-    def _facts(self, files: Iterable[str]) -> Iterator[object]:
+    def _facts(self) -> Iterator[object]:
         torch = self.machine.torch
         python = self.machine.python
         folder = self.project.folder
@@ -120,24 +119,16 @@ class WheelCache:
         include = Path(python.prefix, "include")
         if str(include) not in _SYSTEM_HEADERS:  # by content, so that a like environment matches
             yield [(file.relative_to(include), digest_file(file)) for file in _files_in(include)]
-        yield self._chosen_variables(files)
+        yield self._chosen_variables()
         used = [each for each in installed(python.paths) if self._is_used(each)]
         yield sorted((each.key, each.version, _edited_headers(each)) for each in used)
         if os.path.exists(repository_of(folder) / ".git"):  # the version may come from there
             yield run_program(["git", "describe", "--tags", "--always", "--long"], cwd=folder)
 
-    def _chosen_variables(self, files: Iterable[str]) -> list[tuple[str, str]]:
-        """The record has those that setup.py reads by name. These are those that it may pass on."""
-        scripts = (self.project.folder / name for name in files if _SCRIPT.search(name))
-        text = self.project.setup + "".join(map(read_text, scripts))
-        words = set(re.findall(r"\b[A-Z][A-Z\d_]{2,}", text))
-        starts = tuple(word for word in words if word.endswith("_"))
-        return sorted(
-            (name, value)
-            for name, value in os.environ.items()
-            if name in words or name.startswith(starts) or _OF_TOOLS.fullmatch(name)
-            if is_a_choice(name) and not _NO_CHOICE.fullmatch(name)
-        )
+    def _chosen_variables(self) -> list[tuple[str, str]]:
+        """The record has those that setup.py reads. These are those that it may pass on."""
+        names = {*named_variables(self.project), *filter(_OF_TOOLS.fullmatch, os.environ)}
+        return [(name, os.environ[name]) for name in sorted(names) if is_a_choice(name)]
 
     def _is_used(self, package: Distribution) -> bool:
         """Whether the build may compile against it."""

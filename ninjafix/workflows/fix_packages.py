@@ -164,7 +164,9 @@ def _replaced(
 ) -> PackageReport:
     old = search.package
     version = old.version if old.is_editable else new.wheel.version
-    what = f"Reinstalled {old}." if new.candidate.wheel else f"Rebuilt {old} from source."
+    what = f"Rebuilt {old} from source."
+    if new.candidate.wheel:
+        what = f"Reinstalled {old} from {new.candidate.place}."
     if version != old.version:
         what = f"The version changed: {old} is now {version}."
     undo = ("ninjafix", "revert", "--package", old.name, *search.machine.python_option)

@@ -159,7 +159,7 @@ def test_after_a_kill_at_the_last_file(ninjafix, tmp_path, slow):
     process.send_signal(signal.SIGKILL)
     process.wait()
     (tmp_path / "calls.hang").unlink()
-    shutil.rmtree(project.dir)
+    project.dir.rename(tmp_path / "gone")  # its ninja may still be ending
     project.dir.mkdir()
     project.generate()
     ninjafix(*arguments)

@@ -257,7 +257,7 @@ def test_a_wheel_has_no_rpath_and_the_summary_is_short(ninjafix, env, tmp_path, 
         "run", "--gpu", "A100", "--", env.python, "-m", "pip", "wheel", folder, cwd=tmp_path
     ).err
     assert "removed-api  restored 2 removed APIs in 1 file" in said
-    assert said.count("Verified") == said.count("for A100") == 1
+    assert said.count("Verified") == said.count("for A100 (8.0);") == 1
     assert "gencode" not in said
     shutil.unpack_archive(next(tmp_path.glob("demo-*.whl")), tmp_path / "site", "zip")
     (binary,) = (tmp_path / "site").glob("*.so")

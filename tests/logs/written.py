@@ -190,6 +190,7 @@ WRITTEN = [
     row("wheel-unfit", "error: Distribution `ops==1.0` can't be installed because it doesn't have "
         "a source distribution or wheel for the current platform"),
     row("download-failed", PIP + "fatal: unable to access 'https://example.org/ops.git/': timeout"),
+    row("download-failed", PIP + "ERROR: HTTP error 401 while getting https://h.example/a.tar.gz"),
     row("arch-unsupported", PIP + "urllib.error.URLError: <urlopen error timed out>\n"
         "nvcc fatal : Unsupported gpu architecture 'compute_90'"),
     row("removed-name", raised("setup.py", "import imp", "ModuleNotFoundError: No module named "

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from ninjafix.packages.build_record import BuildRecord
+from ninjafix.packages.named_variables import named_variables
+from ninjafix.packages.project import Project
 from tests.support.environments import MODULE, sdist
 
 slow = pytest.mark.slow
@@ -36,7 +38,12 @@ def upgrade_torch(tmp_path):
         ("OPS_KINDS", "fp16,bf16", True, False),
         ("HF_TOKEN", "hunter2", False, False),
         ("GPG_PASSPHRASE", "correct horse", False, False),
-        ("DB_PASS", "1234", False, False),
+        ("TWO_PASS", "1234", False, True),
+        ("OPS_TOKENIZER", "bpe", False, True),
+        ("SDK_HEADER", "Authorization: Bearer hunter2", False, True),
+        ("FETCH_ARGS", "--user me:hunter2 -s", False, True),
+        ("FETCH_ARGS", "--password hunter2", False, True),
+        ("CXXFLAGS", "-O2 -Wl,-rpath=/a:/b -DKEY_DIM=64", True, False),
         ("AUTHORIZATION", "Basic bWU6aA==", False, False),
         ("ARTIFACTORY", "me:hunter2", False, True),
         ("CPPFLAGS", "-DAPI_KEY=hunter2", False, True),
@@ -55,6 +62,34 @@ def test_a_rebuild_has_its_config_settings(light, source, install, ninjafix, tmp
     setup.write_text(setup.read_text().replace("define_macros=stale, ", ""))
     backend = [] if "uv" in light.pip else ["--use-pep517"]
     install(*backend, "--config-settings=--build-option=--wide", source, options=())
+    upgrade_torch(tmp_path)
+    assert "Rebuilt ops" in ninjafix("fix", "--download").out
+    assert light.answer() == "7"
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "is_named"),
+    [
+        ("setup.py", "os.environ.copy().get('OPS_WIDE')", True),
+        ("setup.py", "[k for k in os.environ if k.startswith('OPS')]", True),
+        ("setup.py", "dict(os.environ)[f'OPS_{kind}']", True),
+        ("setup.py", "OPS_WIDE = 1  # a constant", False),
+        ("CMakeLists.txt", "if($ENV{OPS_WIDE})", True),
+        ("Makefile", "OPS_WIDE ?= 0", True),
+        ("build.sh", "nvcc -DW=${OPS_WIDE:-0}", True),
+    ],
+)
+def test_variables_that_a_script_names(tmp_path, monkeypatch, file, text, is_named):
+    monkeypatch.setenv("OPS_WIDE", "1")
+    (tmp_path / file).write_text(text)
+    assert named_variables(Project(tmp_path)) == ["OPS_WIDE"] * is_named
+
+
+@slow
+@pytest.mark.parametrize("light", ["uv"], indirect=True)
+def test_a_rebuild_has_what_was_read_from_a_copy(light, source, install, ninjafix, tmp_path):
+    answer_by(source, "extra_compile_args=['-DANSWER=' + os.environ.copy().get('OPS_N', '42')]")
+    install(source, options=(), env={**os.environ, "OPS_N": "7"})
     upgrade_torch(tmp_path)
     assert "Rebuilt ops" in ninjafix("fix", "--download").out
     assert light.answer() == "7"

@@ -110,3 +110,18 @@ def test_a_module_that_the_public_source_does_not_build(
     install_stale("-f", archive(fork, "private").parent, "ops")
     archive(public, "index")
     assert "it has no ops/ours.py" in ninjafix("fix", "--download", status=1).err
+
+
+@pytest.mark.parametrize("is_fork", [True, False])
+def test_fix_takes_a_teams_wheel_only_of_the_same_source(
+    light, source, archive, install_stale, ninjafix, tmp_path, is_fork
+):
+    archive(source, "index")
+    install_stale("ops")
+    if is_fork:
+        (source / "a.cpp").write_text(FORKED)
+    wheels = ("wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path / "team", source)
+    ninjafix("run", "--", light.python, "-m", "pip", *wheels)
+    said = ninjafix("fix", "--download", "--wheels-from", tmp_path / "team").text
+    assert light.answer() == "42"
+    assert ("Building ops" in said) == is_fork

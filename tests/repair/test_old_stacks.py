@@ -31,7 +31,9 @@ def test_fix_rescues_a_load(ninjafix, old_python, tmp_path, monkeypatch):
     (tmp_path / "k.cu").write_text('#include "h.h"\n' + KERNEL.replace("return 42", "return N"))
     train = extensions.program(tmp_path, f"print(load('ext', 'k.cu', {TOO_NEW!r}))")
     assert "Unsupported gpu architecture" in python(train, executable=old_python).stderr
-    assert "arch-unsupported" in ninjafix("fix", "--yes", "--gpu", "8.6", "--json").codes
+    assert "Left out 1 build of other environments" in ninjafix("check").text
+    fixed = ninjafix("fix", "--yes", "--gpu", "8.6", "--json", "--python", old_python)
+    assert "arch-unsupported" in fixed.codes
     assert python(train, executable=old_python).stdout == "42\n"
 
     # This torch does not track the headers of a .cu file.
