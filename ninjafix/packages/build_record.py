@@ -36,6 +36,7 @@ _HARMLESS = re.compile(
     r"FORCE_CUDA|CI|OS|CMAKE_ARGS|(C|CXX|CPP|LD)FLAGS|NVCC_PREPEND_FLAGS"
     r"|.*_(THREADS|JOBS|WORKERS|ARCHS|ARCH_LIST|ARCH|ARCHITECTURES|VERSION)"
 )
+_OF_THE_TOOLKIT = re.compile(r"CUDA|NVCC|ROCM")  # a rebuild chooses its own
 _SECRET_NAME = re.compile(
     r"(?i)TOKEN|SECRET|PASS(W|PHRASE|CODE)|CRED(S|ENTIAL)|COOKIE|PROXY|AUTHORI[SZ]ATION|LOGIN|BEARER"
     r"|(^|_)(AUTH|PASS|PWD|PW|PAT|PIN|DSN|SESSION)($|_)|KEYS?($|_)"
@@ -121,11 +122,19 @@ def variables_to_replay(package: Distribution) -> dict[str, str]:
     """
     modules = list(map(package.module_name, package.binaries))
     first = {**recipe_named(package.name).switches_for(modules), **record_of(package).variables}
-    return {
-        name: value
-        for name, value in first.items()
-        if name not in os.environ and (os.path.exists(value) or not _is_one_path(value))
-    }
+    unset = {name: value for name, value in first.items() if name not in os.environ}
+    return {name: value for name, value in unset.items() if not _is_gone(value)}
+
+
+def why_not_replayable(package: Distribution) -> str:
+    """Name an option of its first build that the user must give again."""
+    record = record_of(package)
+    lost = dict.fromkeys(record.withheld, "may hold a secret")
+    for name, value in record.variables.items():
+        if _is_gone(value) and not _OF_THE_TOOLKIT.search(name):
+            lost[name] = f"was {value}, and that is gone"
+    name = next((name for name in lost if name not in os.environ), "")
+    return name and f"its first build had {name}, which {lost[name]}. Set it again."
 
 
 def is_a_choice(variable: str) -> bool:
@@ -137,8 +146,8 @@ def changes_the_program(variable: str) -> bool:
     return is_a_choice(variable) and not _HARMLESS.fullmatch(variable)
 
 
-def _is_one_path(value: str) -> bool:
-    return os.path.isabs(value) and os.pathsep not in value
+def _is_gone(value: str) -> bool:
+    return os.path.isabs(value) and os.pathsep not in value and not os.path.exists(value)
 
 
 def _is_secret(name: str, value: str) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from ninjafix.model.findings import Finding
 from ninjafix.model.targets import format_targets
 from ninjafix.model.versions import parse_version
 from ninjafix.packages import preview
-from ninjafix.packages.build_record import record_of, variables_to_replay
+from ninjafix.packages.build_record import record_of, variables_to_replay, why_not_replayable
 from ninjafix.packages.candidates import Candidate, Candidates, Limits
 from ninjafix.packages.dependencies import Supplier
 from ninjafix.packages.distribution import Distribution
@@ -117,8 +116,9 @@ class ReplacementSearch:
             self.notify(reason)
 
     def _build(self, candidate: Candidate) -> Distribution:
-        for name in (name for name in record_of(self.package).withheld if name not in os.environ):
-            raise UnfitError(f"its first build had {name}, which may hold a secret. Set it again.")
+        why = why_not_replayable(self.package)
+        if why:
+            raise UnfitError(why)
         if not self.no_build:  # the cache may still have it
             self.notify(f"Building {self.package} from {candidate.place}.")
         replayed = variables_to_replay(self.package)
