@@ -60,7 +60,8 @@ _LINE_PREFIX = r"""
 """
 _AT_START = re.compile(rf"\n(?:\ {{0,40}}(?:{_PLAIN_PREFIX}|{_LINE_PREFIX})){{1,8}}", re.VERBOSE)
 _WITHIN = re.compile(rf"""[ '"](?=[\#\[(\dDIWEC])(?:{_PLAIN_PREFIX})""", re.VERBOSE)
-_JOINED = re.compile(rf"\ (?:{_LINE_PREFIX})", re.VERBOSE)
+# The number in `Error: 0.031` is a measure, and not Docker's time.
+_JOINED = re.compile(rf"(?!(?<=\ Error[:：])\ 0\.)\ (?:{_LINE_PREFIX})", re.VERBOSE)
 
 
 def read(stream: BinaryIO) -> Iterator[str]:

@@ -25,7 +25,8 @@ _LIBRARIES = (
 )
 # Some programs log all of stderr at that level, so the line must also speak of a failure.
 _LOGGED = re.compile(
-    r"\bERROR\b(?!.{0,160}(?i:warn|dlerror))[^\n]{0,120}?(?i:fail|could not|unable)[^\r\n]{0,200}"
+    r"\bERROR\b(?!.{0,160}(?i:warn|dlerror|skipped \[))"
+    r"[^\n]{0,120}?(?i:fail|could not|unable)[^\r\n]{0,200}"
 )
 _LOCATION = re.compile(
     r"(?P<file>^(?:[A-Za-z]:[\\/]|/)[^:]{1,300}?|[^\s:'(]{1,300})"
