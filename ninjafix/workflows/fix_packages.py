@@ -113,7 +113,13 @@ def carry_out(
     """With `limits`, the user's command has just installed the package, so no backup is kept."""
     before = identity(search.package)
     try:
-        new = search.find_replacement(limits)
+        try:
+            new = search.find_replacement(limits)
+        except FileNotFoundError:  # another command may have replaced the files that it reads
+            with locked(search.site, request):
+                if identity(Distribution(search.package.info)) == before:
+                    raise
+                return _after_another(search, request)
         if not new:
             return _failed(search, package_plan.none_found(search, report))
         if new.wheel.version != search.package.version and new.candidate.wheel:

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from ninjafix.packages.swap import adopt_origin
+from ninjafix.repair import replacement
 from tests.support import environments
 from tests.support.forked import CRASHED, NO_FAULT_LEFT, finish, inject, start
 from tests.support.project import snapshot
@@ -153,4 +155,17 @@ def test_several_at_once_replace_it_once(env, binaries, tmp_path):
     outputs = [tmp_path / f"said{number}" for number in range(4)]
     assert list(map(finish, [start(FIX, output) for output in outputs])) == [0] * 4
     assert sum("is now 2.0" in output.read_text() for output in outputs) == 1
+    assert bench.check()
+
+
+def test_another_replaces_it_during_the_proof(env, binaries, tmp_path):
+    bench = Bench(env, binaries, tmp_path, uv=True)
+    bench.reset()
+
+    def after_another(new, old):
+        subprocess.run([sys.executable, "-m", "ninjafix", *FIX], check=True)
+        return adopt_origin(new, old)
+
+    assert bench.run(FIX, lambda: setattr(replacement, "adopt_origin", after_another)) == 0
+    assert "Another command has replaced it" in bench.said.read_text()
     assert bench.check()

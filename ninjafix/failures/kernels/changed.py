@@ -31,8 +31,8 @@ CODE = "arch-dropped"
 
 
 def changed_kernels(context: BuildContext, may_repair: bool) -> Findings:
-    toolkit = context.toolkit
-    if not (context.machine.building and toolkit and toolkit.base_targets):
+    toolkit = context.toolkit if context.machine.building else None  # which splits every command
+    if not (toolkit and toolkit.base_targets):
         return
     by_source: dict[str, list[Move]] = {}
     for move in target_moves(context, toolkit):
