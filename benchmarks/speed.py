@@ -113,6 +113,7 @@ def fix(root: Path) -> Iterator[str]:
     subprocess.run([*NINJAFIX, "rewrite", "--gpu", "8.0", by_hand], check=True, capture_output=True)
 
     def undo() -> None:
+        shutil.rmtree(root / ".cache/ninjafix/results", ignore_errors=True)
         subprocess.run([*NINJAFIX, "revert", build], check=True, capture_output=True)
         subprocess.run(["ninja", "-C", by_hand, "-t", "clean"], check=True, capture_output=True)
 
