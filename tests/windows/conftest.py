@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -15,11 +16,14 @@ from tests.conftest import Result
 from tests.support import tools
 
 # Wine replaces some of the variables that it is started with, so they are set from inside.
+# So is stderr: Wine's services inherit ours, and a pipe would stay open for as long as they run.
 IN_CMD = """
 import json, os, subprocess, sys
-line, variables = json.loads(os.environ["JOB"])
-sys.exit(subprocess.call(line, shell=True, env={**os.environ, **variables}))
+line, errors, variables = json.loads(os.environ["JOB"])
+env = {**os.environ, **variables}
+sys.exit(subprocess.call(line, shell=True, env=env, stderr=open(errors, "wb")))
 """
+TEXT = {"encoding": "cp1252", "errors": "replace"}
 VCVARSALL = r"""@echo off
 set VCToolsVersion=14.50.2
 if not "%3"=="" set VCToolsVersion=%3
@@ -70,24 +74,28 @@ class Windows:
         include = on_windows(toolset / "include")
         self.variables.update(VCTOOLSVERSION=version, INCLUDE=include, VSCMD_ARG_TGT_ARCH="x64")
 
-    def start(self, line, **variables):
+    def start(self, line, errors="NUL", **variables):
         env = {
             "PATH": os.environ["PATH"],
             "HOME": os.environ["HOME"],
             "LC_ALL": "C.UTF-8",
             "WINEPREFIX": str(self.tools / "prefix"),
             "WINEDEBUG": "-all",
-            "JOB": json.dumps([line, {**self.variables, **variables}]),
+            "JOB": json.dumps([line, errors, {**self.variables, **variables}]),
         }
         argv = [*wine(), self.python / "python.exe", "-S", "-c", IN_CMD]
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen(
-            argv, env=env, cwd=self.folder, encoding="cp1252", errors="replace", **pipes
-        )
+        streams = {
+            "stdin": subprocess.PIPE,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.DEVNULL,
+        }
+        return subprocess.Popen(argv, env=env, cwd=self.folder, **TEXT, **streams)
 
     def __call__(self, line, status=0, **variables):
-        process = self.start(line, **variables)
-        out, err = process.communicate(timeout=240)
+        with tempfile.NamedTemporaryFile("r", **TEXT) as errors:
+            process = self.start(line, on_windows(errors.name), **variables)
+            out, _ = process.communicate(timeout=240)
+            err = errors.read()
         result = Result(subprocess.CompletedProcess(line, process.returncode, out, err))
         assert status in (None, result.status), result.text
         assert 'ninjafix\\cli\\__init__.py", line' not in result.err, result.err
@@ -111,7 +119,7 @@ def write_program(path, python, code, options=""):
 def installed():
     folder = tools.tool("windows/complete").parent
     shutil.which("wine") or tools.missing("wine")
-    # Wine's services keep the pipes of the program that starts them open, so start them apart.
+    # Otherwise Wine would start and stop its services for each command.
     env = {**os.environ, "WINEPREFIX": str(folder / "prefix"), "WINEDEBUG": "-all"}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": env}
     subprocess.run(["wineserver", "--persistent=60"], **quiet)
