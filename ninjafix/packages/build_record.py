@@ -19,6 +19,7 @@ from ninjafix.system.text import decode, without_passwords
 FILE = "ninjafix-build.json"
 FORMAT = 1
 MAX_BYTES = 1 << 20
+_SETTINGS = "--config-settings"
 
 # setuptools, CMake and nvcc read these on behalf of setup.py.
 TOOL_VARIABLES = ["CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_ARGS"]
@@ -45,6 +46,7 @@ _SECRET_NAME = re.compile(
 _ONLY_FOR_ACCESS = re.compile(
     r"(?i)(.*_)?(TOKEN|SECRET|PASS(WORD|WD|PHRASE)|CREDENTIALS?|PROXY|AUTHORIZATION|API_?KEY)"
 )
+_OF_A_VOCABULARY = re.compile(r"\d+|[A-Za-z]{1,5}|[<\[].*[>\]]")  # as in PAD_TOKEN=<pad>
 _PLAIN = r"(\d{1,5}|true|false|on|off|yes|no)(?![^\s'\"])"  # as in MAX_TOKENS=4096
 _SECRET_VALUE = re.compile(
     rf"(?i)[a-z\d+]{{20}}|(token|secret|pass_?w|pwd|key)\w*=(?!{_PLAIN})"
@@ -90,14 +92,17 @@ class BuildRecord(NamedTuple):
             if value is not None and not _is_secret(name, value)
         }
         others = [name for name in choices if name not in kept and name not in TOOL_VARIABLES]
-        unkept = (name for name in choices if name not in kept and choices[name] is not None)
-        withheld = [name for name in unkept if not _ONLY_FOR_ACCESS.fullmatch(name)]
+        withheld = [
+            name
+            for name, value in choices.items()
+            if value is not None and name not in kept and not _is_only_for_access(name, value)
+        ]
         return self._replace(variables=kept, other_variables=others, withheld=withheld)
 
     def with_settings(self, given: object) -> BuildRecord:
         settings = _as_settings(given)
         if any(_is_secret(*each.split("=", 1)) for each in settings):
-            return self._replace(withheld=[*self.withheld, "--config-settings"])
+            return self._replace(withheld=[*self.withheld, _SETTINGS])
         return self._replace(settings=settings)
 
 
@@ -129,6 +134,11 @@ def variables_to_replay(package: Distribution) -> dict[str, str]:
 def why_not_replayable(package: Distribution) -> str:
     """Name an option of its first build that the user must give again."""
     record = record_of(package)
+    if _SETTINGS in record.withheld:
+        return (
+            f"its first build had {_SETTINGS}, which may hold a secret. "
+            "Install it again as you did then, with `ninjafix run --` before your command."
+        )
     lost = dict.fromkeys(record.withheld, "may hold a secret")
     for name, value in record.variables.items():
         if _is_gone(value) and not _OF_THE_TOOLKIT.search(name):
@@ -155,6 +165,12 @@ def _is_secret(name: str, value: str) -> bool:
         return False
     has_password = without_passwords(value) != value
     return bool(has_password or _SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
+
+
+def _is_only_for_access(name: str, value: str) -> bool:
+    if name.upper().endswith("TOKEN") and _OF_A_VOCABULARY.fullmatch(value):
+        return False
+    return bool(_ONLY_FOR_ACCESS.fullmatch(name))
 
 
 def record_of(package: Distribution) -> BuildRecord:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ninjafix.packages.build_record import BuildRecord
+from ninjafix.packages.build_record import FILE, BuildRecord, why_not_replayable
+from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.named_variables import named_variables
 from ninjafix.packages.project import Project
 from tests.support.environments import MODULE, sdist
@@ -37,6 +38,9 @@ def upgrade_torch(tmp_path):
         ("CPPFLAGS", "-DANSWER=7 -DMAX_TOKENS=4096", True, False),
         ("OPS_KINDS", "fp16,bf16", True, False),
         ("HF_TOKEN", "hunter2", False, False),
+        ("EOS_TOKEN", "128001", False, True),
+        ("PAD_TOKEN", "<|pad|>", False, True),
+        ("CLS_TOKEN", "[CLS]", False, True),
         ("GPG_PASSPHRASE", "correct horse", False, False),
         ("TWO_PASS", "1234", False, True),
         ("OPS_TOKENIZER", "bpe", False, True),
@@ -52,6 +56,12 @@ def upgrade_torch(tmp_path):
 def test_what_the_record_holds(name, value, is_kept, is_withheld):
     record = BuildRecord().with_variables({name: value})
     assert (value in record.as_text(), name in record.withheld) == (is_kept, is_withheld)
+
+
+def test_withheld_config_settings_are_not_asked_for_as_a_variable(tmp_path):
+    (tmp_path / FILE).write_text(BuildRecord().with_settings({"sdk-key": "hunter2"}).as_text())
+    assert "hunter2" not in (tmp_path / FILE).read_text()
+    assert "Install it again as you did" in why_not_replayable(Distribution(tmp_path))
 
 
 @slow
