@@ -9,7 +9,7 @@ import signal
 import sys
 from pathlib import Path
 
-from ninjafix.system.files import is_owned_by_user, is_within, read_text
+from ninjafix.system.files import is_owned_by_user, read_text
 
 _NETWORK_FILE_SYSTEMS = (
     *("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "afs", "panfs", "wekafs", "9p"),
@@ -71,9 +71,11 @@ def is_held_open(path: Path) -> bool | None:
 
 def ninja_runs_in(directory: Path) -> bool:
     """Whether a ninja is running in this directory. It can outlive a Python that was killed."""
+    inside = os.path.join(os.path.realpath(directory), "")
+    # A login node has thousands of processes, and a link is read much faster than a file.
     return any(
-        read_text(f"{process}/comm").strip() == "ninja"
-        and is_within(_target(f"{process}/cwd") or os.sep, directory)
+        f"{_target(f'{process}/cwd')}/".startswith(inside)
+        and read_text(f"{process}/comm").strip() == "ninja"
         for process in glob.glob("/proc/[0-9]*")
     )
 

@@ -6,7 +6,6 @@ It prints `size BYTES`, then `progress BYTES` lines, and exits with 3 if there i
 
 from __future__ import annotations
 
-import asyncio
 import base64
 import json
 import os
@@ -93,6 +92,8 @@ async def _install(request: Request) -> int:
 
 
 if __name__ == "__main__":
+    import asyncio  # slow, and every command imports this file
+
     try:
         status = asyncio.run(_install(Request(*json.loads(os.environ[REQUEST]))))
     except Exception as failure:
