@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ninjafix.failures import wheel_unfit
 from ninjafix.intercept.announcement import announce
-from ninjafix.intercept.backend_call import pips_settings
+from ninjafix.intercept.backend_call import settings_of
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.install_options import cache_variables
 from ninjafix.intercept.installs import note_install
@@ -23,9 +23,9 @@ from ninjafix.intercept.torch_pin import torch_constraint
 from ninjafix.machine.machine import Machine
 from ninjafix.machine.python import find_python
 from ninjafix.machine.torch import Torch
-from ninjafix.model.policy import Policy
 from ninjafix.model.versions import format_version
 from ninjafix.packages import build_record
+from ninjafix.packages.choices import TOOL_VARIABLES
 from ninjafix.packages.install_request import InstallRequest
 from ninjafix.packages.named_variables import named_variables
 from ninjafix.packages.project import Project
@@ -121,10 +121,9 @@ def _record(
         targets=sorted(targets or map(str, listed_targets())),
         source=source_hash(Path(project)),
         repairs=sorted({f.code for report in reports for f in report.findings if f.repairable}),
-        flags=Policy(add_flag=settings.policy.add_flag, remove_flag=settings.policy.remove_flag),
         edits=project_edits((f for report in reports for f in report.findings), project),
     )
-    names += (*named_variables(Project(Path(project))), *build_record.TOOL_VARIABLES)
+    names += (*named_variables(Project(Path(project))), *TOOL_VARIABLES)
     read = {name: os.environ.get(name) for name in names}
-    record = record.with_variables(read).with_settings(pips_settings(Path(control)))
-    return [build_record.FILE, record.as_text()]
+    record = record.with_variables(read).with_settings(settings_of(control))
+    return [build_record.FILE, record.with_flags(settings.policy).as_text()]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import json
 import os
 import re
@@ -67,9 +68,16 @@ def backend_call(words: Sequence[str]) -> BackendCall | None:
     return None
 
 
-def pips_settings(control: Path) -> object:
-    """Return the --config-settings of a call, from the folder in which pip describes it."""
-    return read_json_object(control / "input.json").get("kwargs", {}).get("config_settings")
+def settings_of(control: str) -> object:
+    """Return the --config-settings of a call. `control` is pip's folder for it, or uv's script."""
+    if os.path.isdir(control):
+        given = read_json_object(Path(control, "input.json")).get("kwargs", {})
+        return given.get("config_settings")
+    tree = parse_python(encode(control))
+    nodes = ast.walk(tree) if tree else ()
+    with contextlib.suppress(ValueError, StopIteration):
+        return ast.literal_eval(next(n for n in nodes if isinstance(n, ast.Dict) and n.keys))
+    return None
 
 
 def _of_pip(hook: str, control: Path) -> BackendCall | None:

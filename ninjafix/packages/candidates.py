@@ -9,7 +9,7 @@ from typing import Callable, Iterator, NamedTuple
 from ninjafix.model.errors import DownloadError, UnfitError
 from ninjafix.model.versions import parse_version
 from ninjafix.packages import origin, same_code
-from ninjafix.packages.build_record import changes_the_program, config_settings, record_of
+from ninjafix.packages.build_record import record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Index, Wanted
 from ninjafix.packages.lock_files import lock_for
@@ -146,19 +146,9 @@ class Candidates:
                 yield Candidate(place, wheel)
 
     def _why_other_build(self, wheel: Distribution, source: Path | None) -> str:
-        old = record_of(self.package)
-        new = record_of(wheel)
-        own_source = old.source or (source_hash(source) if source else "")
-        if new.source and own_source not in ("", new.source):
-            return "it was built from other sources"
-        chosen = [name for name in old.variables if changes_the_program(name)]
-        lost = [name for name in chosen if new.variables.get(name) != old.variables[name]]
-        if old.flags != new.flags:
-            lost.append("your flags")
-        if config_settings(self.package) != list(new.settings):
-            lost.append("your --config-settings")
-        lost += old.withheld
-        return f"it was not built with {lost[0]}" if lost else ""
+        own = record_of(self.package).source or (source_hash(source) if source else "")
+        recorded = record_of(wheel).source
+        return "it was built from other sources" if recorded and own not in ("", recorded) else ""
 
     def _published_releases(self) -> Iterator[Candidate]:
         if self._has_namesake and not self.has_origin:

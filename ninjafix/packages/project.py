@@ -34,12 +34,12 @@ _CUDA_ON = re.compile(r"(USE|WITH|FORCE|BUILD|ENABLE)_(CUDA|GPU|OPS)|CUDA_EXT")
 class Project:
     def __init__(self, folder: Path, script: str = "setup.py") -> None:
         self.folder = folder
-        self._files = _with_own_imports(folder / script)
-        self.setup = "\n".join(map(read_text, self._files))
+        self.scripts = _with_own_imports(folder / script)
+        self.setup = "\n".join(map(read_text, self.scripts))
 
     @cached_property
     def _statements(self) -> list[ast.stmt]:
-        return [node for file in self._files for node in statements_in(file)]
+        return [node for file in self.scripts for node in statements_in(file)]
 
     @cached_property
     def _nodes(self) -> list[ast.AST]:

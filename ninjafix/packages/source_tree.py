@@ -33,6 +33,8 @@ _REACHES_UP = re.compile(r"""\.\.[/'"]|\.parent\.parent|\.parents\[|dirname\([\w
 _RELATIVE_PATH = re.compile(r"""['"](?:-I)?((?:\.\./)+\w[^'"]*)['"]""")
 _INCLUDES_UP = re.compile(r'#\s*include\s*"(\.\./[^"\0]+)"')
 _INCLUDED_NAME = re.compile(r'#\s*include\s*["<](?:[^">\n]*/)?([^">/\n]+\.\w+)[">]')
+_FILE_NAME = re.compile(r"(?<![\w.-])[\w-][\w.-]*\.\w+")
+_DESCRIPTION = re.compile(r"(?i).*(readme|licen[cs]e|requirements|version).*|.*\.(md|rst|log|[oa])")
 _NEIGHBOUR_LEVELS = 3
 
 
@@ -80,6 +82,7 @@ def compiled_sources(project: Path) -> list[Path]:
         for name in _RELATIVE_PATH.findall(setup):
             beside = Path(os.path.normpath(project / name))
             found += [p for p in (beside, *files_in(beside)) if _COMPILED.fullmatch(p.name)]
+    found += named_files(Project(project))
     # An included file may have any ending.
     included = {name for path in found for name in _INCLUDED_NAME.findall(read_text(path))}
     found += [path for path in files_in(root) if path.name in included]
@@ -91,6 +94,20 @@ def compiled_sources(project: Path) -> list[Path]:
                 seen.add(header)
                 found.append(header)
     return [path for path in dict.fromkeys(found) if path.is_file()]
+
+
+def named_files(project: Project) -> list[Path]:
+    """Return the files that setup.py imports, or names and so may read or run."""
+    names = set(_FILE_NAME.findall(project.setup))
+    scripts = set(map(Path, project.scripts))
+    named = (path for path in files_in(project.folder) if path.name in names or path in scripts)
+    return [path for path in named if not _is_only_packaged(path)]
+
+
+def _is_only_packaged(path: Path) -> bool:
+    """setup.py often writes a module of the package anew, and reads its description."""
+    is_module = path.suffix == ".py" and path.with_name("__init__.py").exists()
+    return is_module or bool(_DESCRIPTION.fullmatch(path.name) or BINARY.search(path.name))
 
 
 def source_hash(project: Path) -> str:

@@ -13,7 +13,8 @@ from typing import Iterator, Mapping, NamedTuple
 from ninjafix.machine.binaries import constants, read_binary
 from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import PackageError
-from ninjafix.packages.build_record import is_a_choice, record_in
+from ninjafix.packages.build_record import record_in
+from ninjafix.packages.choices import is_a_choice
 from ninjafix.packages.distribution import (
     Distribution,
     canonical_name,

@@ -13,13 +13,14 @@ from ninjafix.model.findings import Finding
 from ninjafix.model.targets import format_targets
 from ninjafix.model.versions import parse_version
 from ninjafix.packages import preview
-from ninjafix.packages.build_record import record_of, variables_to_replay, why_not_replayable
+from ninjafix.packages.build_record import record_of
 from ninjafix.packages.candidates import Candidate, Candidates, Limits
 from ninjafix.packages.dependencies import Supplier
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Index
 from ninjafix.packages.origin import Origin, archive_hashes, origin_of, unmet_torch_requirement
 from ninjafix.packages.published import Publishers
+from ninjafix.packages.replay import changed_variables, other_option, variables_to_replay
 from ninjafix.packages.requirements import public_version
 from ninjafix.packages.same_code import changed_in_wheel, python_files
 from ninjafix.packages.swap import (
@@ -116,15 +117,18 @@ class ReplacementSearch:
             self.notify(reason)
 
     def _build(self, candidate: Candidate) -> Distribution:
-        why = why_not_replayable(self.package)
-        if why:
-            raise UnfitError(why)
         if not self.no_build:  # the cache may still have it
             self.notify(f"Building {self.package} from {candidate.place}.")
+        recorded = record_of(self.package).variables  # what is set now may hold a secret
         replayed = variables_to_replay(self.package)
         if replayed:
-            pairs = ", ".join(f"{name}={value}" for name, value in replayed.items())
-            self.notify(f"As in its first build: {pairs}")
+            pairs = (f"{name}={recorded.get(name, value)}" for name, value in replayed.items())
+            self.notify(f"As in its first build: {', '.join(pairs)}")
+        for name in changed_variables(self.package):
+            first = recorded.get(name, "unset")
+            self.notify(
+                f"{name} is taken as you have set it now. In its first build it was {first}."
+            )
         wheel = self.builder.build(candidate)
         self._check_is_same_code(wheel)
         self._check_modules(wheel, is_built=True)
@@ -192,6 +196,9 @@ class ReplacementSearch:
         unmet = unmet_torch_requirement(wheel, self.machine.torch, self.machine.python)
         if unmet:
             raise UnfitError(unmet)
+        option = origin_of(self.package) is Origin.INDEX and other_option(wheel, self.package)
+        if option:
+            raise UnfitError(f"it was built with other options: {option}.")
         context = self.environment.context(wheel, OTHER_FILES)
         if self.package.binaries and not context.extensions and "torch" not in wheel.required_names:
             raise UnfitError("it has no torch extension.")

@@ -15,11 +15,12 @@ from ninjafix.model.errors import UnfitError
 from ninjafix.model.findings import Finding
 from ninjafix.model.policy import Policy
 from ninjafix.model.targets import Target, format_capability, sorted_targets
-from ninjafix.packages.build_record import config_settings, record_of, variables_to_replay
+from ninjafix.packages.build_record import record_of
 from ninjafix.packages.candidates import Candidate
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Installer, Wanted
 from ninjafix.packages.relocate import drop_prefix
+from ninjafix.packages.replay import config_settings, variables_to_replay
 from ninjafix.packages.source_tree import SourceCopy
 from ninjafix.repair import build_output
 from ninjafix.repair.environment import Environment

@@ -75,7 +75,7 @@ def ninja_runs_in(directory: Path) -> bool:
     # A login node has thousands of processes, and a link is read much faster than a file.
     return any(
         f"{_target(f'{process}/cwd')}/".startswith(inside)
-        and read_text(f"{process}/comm").strip() == "ninja"
+        and read_text(f"{process}/comm").strip() in ("ninja", "ninja-build")
         for process in glob.glob("/proc/[0-9]*")
     )
 

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from ninjafix.packages.build_record import FILE, BuildRecord, why_not_replayable
+from ninjafix.packages.build_record import BuildRecord, record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.named_variables import named_variables
 from ninjafix.packages.project import Project
+from ninjafix.packages.source_tree import source_hash
 from tests.support.environments import MODULE, sdist
 
 slow = pytest.mark.slow
@@ -41,6 +42,15 @@ def upgrade_torch(tmp_path):
         ("EOS_TOKEN", "128001", False, True),
         ("PAD_TOKEN", "<|pad|>", False, True),
         ("CLS_TOKEN", "[CLS]", False, True),
+        ("EOS_TOKEN", "endoftext", False, True),
+        ("PAD_TOKEN", "-100", False, True),
+        ("UNK_TOKEN", "0x02", False, True),
+        ("DBPASS", "hunter2", False, True),
+        ("OPS_BYPASS", "cache", True, False),
+        ("SDK_CONF", '{"password": "hunter2"}', False, True),
+        ("FETCH", "curl -H 'X-Api-Key: hunter2'", False, True),
+        ("SDK_ARGS", "--pass=hunter2", False, True),
+        ("SDK_LICENSE", "ABCD-1234-EFGH", False, True),
         ("GPG_PASSPHRASE", "correct horse", False, False),
         ("TWO_PASS", "1234", False, True),
         ("OPS_TOKENIZER", "bpe", False, True),
@@ -58,12 +68,6 @@ def test_what_the_record_holds(name, value, is_kept, is_withheld):
     assert (value in record.as_text(), name in record.withheld) == (is_kept, is_withheld)
 
 
-def test_withheld_config_settings_are_not_asked_for_as_a_variable(tmp_path):
-    (tmp_path / FILE).write_text(BuildRecord().with_settings({"sdk-key": "hunter2"}).as_text())
-    assert "hunter2" not in (tmp_path / FILE).read_text()
-    assert "Install it again as you did" in why_not_replayable(Distribution(tmp_path))
-
-
 @slow
 @pytest.mark.parametrize("light", ["pip", "uv"], indirect=True)
 def test_a_rebuild_has_its_config_settings(light, source, install, ninjafix, tmp_path):
@@ -75,6 +79,9 @@ def test_a_rebuild_has_its_config_settings(light, source, install, ninjafix, tmp
     upgrade_torch(tmp_path)
     assert "Rebuilt ops" in ninjafix("fix", "--download").out
     assert light.answer() == "7"
+    assert record_of(Distribution(next(light.site.glob("ops-*")))).settings == [
+        "--build-option=--wide"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -86,6 +93,9 @@ def test_a_rebuild_has_its_config_settings(light, source, install, ninjafix, tmp
         ("setup.py", "OPS_WIDE = 1  # a constant", False),
         ("CMakeLists.txt", "if($ENV{OPS_WIDE})", True),
         ("Makefile", "OPS_WIDE ?= 0", True),
+        ("config.mk", "export OPS_WIDE ?= 0", True),
+        ("GNUmakefile", "ifdef OPS_WIDE", True),
+        ("notes.py", "os.getenv('OPS_WIDE')", False),
         ("build.sh", "nvcc -DW=${OPS_WIDE:-0}", True),
     ],
 )
@@ -93,6 +103,29 @@ def test_variables_that_a_script_names(tmp_path, monkeypatch, file, text, is_nam
     monkeypatch.setenv("OPS_WIDE", "1")
     (tmp_path / file).write_text(text)
     assert named_variables(Project(tmp_path)) == ["OPS_WIDE"] * is_named
+
+
+def test_variables_of_any_case_and_of_a_program_that_setup_starts(tmp_path, monkeypatch):
+    names = ["IN_GEN", "N", "Ops_Width", "width"]
+    for name in names:
+        monkeypatch.setenv(name, "1")
+    (tmp_path / "setup.py").write_text("subprocess.run([sys.executable, 'gen.py'])")
+    (tmp_path / "gen.py").write_text("os.environ['IN_GEN']")
+    (tmp_path / "Makefile").write_text("width ?= 1\nN ?= 1\n")
+    (tmp_path / "a.cmake").write_text("set(W $ENV{Ops_Width})")
+    assert named_variables(Project(tmp_path)) == names
+
+
+@pytest.mark.parametrize(
+    ("file", "counts"),
+    [("width.txt", True), ("helper.py", True), ("README.md", False), ("train.py", False)],
+)
+def test_the_source_includes_what_setup_reads(tmp_path, file, counts):
+    (tmp_path / "setup.py").write_text("import helper\nopen('README.md'), open('./width.txt')")
+    (tmp_path / file).write_text("1")
+    before = source_hash(tmp_path)
+    (tmp_path / file).write_text("2")
+    assert (source_hash(tmp_path) != before) == counts
 
 
 @slow
@@ -106,10 +139,21 @@ def test_a_rebuild_has_what_was_read_from_a_copy(light, source, install, ninjafi
 
 
 @slow
-def test_a_rebuild_asks_for_what_was_withheld(light, source, install, ninjafix, tmp_path):
-    install(source, options=(), env={**os.environ, "CPPFLAGS": "-DAPI_KEY=hunter2"})
+@pytest.mark.parametrize("light", ["uv"], indirect=True)
+def test_a_rebuild_asks_for_what_was_withheld(
+    light, source, install, publish, ninjafix, tmp_path, monkeypatch
+):
+    """Nor does another release come in its place."""
+    answer_by(source, "extra_compile_args=['-DANSWER=' + os.environ.get('EOS_TOKEN', '42')]")
+    sdist(source, tmp_path / "index")
+    monkeypatch.setenv("UV_FIND_LINKS", str(tmp_path / "index"))
+    install("ops", options=(), env={**os.environ, "EOS_TOKEN": "128001"})
     upgrade_torch(tmp_path)
-    assert "its first build had CPPFLAGS" in ninjafix("fix", "--download", status=1).err
+    publish("2.0")
+    assert "Its first build had EOS_TOKEN" in ninjafix("fix", "--download", status=1).out
+    monkeypatch.setenv("EOS_TOKEN", "128001")
+    ninjafix("fix", "--download", "--package", "ops")
+    assert light.answer() == "128001"
 
 
 @slow

@@ -5,15 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 from ninjafix.machine.python import Python
-from ninjafix.packages.build_record import (
-    FILE,
-    BuildRecord,
-    variables_to_replay,
-    why_not_replayable,
-)
+from ninjafix.packages.build_record import FILE, BuildRecord
 from ninjafix.packages.candidates import Candidates
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Index
+from ninjafix.packages.replay import variables_to_replay
 from tests.support.recipes import BY_ARGUMENT, BY_VARIABLE, apex
 
 slow = pytest.mark.slow
@@ -59,15 +55,6 @@ def test_run_gives_an_old_setup_py_only_what_the_user_asked_for(
         monkeypatch.setenv("APEX_CPP_EXT", value)
     ninjafix("run", "--", *light.pip, apex(tmp_path / "source", BY_ARGUMENT))
     assert compiled(light) == modules
-
-
-@pytest.mark.parametrize(("name", "is_asked_for"), [("SDK_DIR", True), ("CUDACXX", False)])
-def test_a_path_that_is_gone(installed, monkeypatch, name, is_asked_for):
-    (installed.info / FILE).write_text(BuildRecord(variables={name: "/no/such"}).as_text())
-    assert name not in variables_to_replay(installed)
-    assert (f"{name}, which was /no/such" in why_not_replayable(installed)) == is_asked_for
-    monkeypatch.setenv(name, "")
-    assert not why_not_replayable(installed)
 
 
 def test_the_user_and_the_record_win(installed, monkeypatch):

@@ -14,7 +14,6 @@ from ninjafix.model.remedies import (
     ReplacePackage,
     Retry,
 )
-from ninjafix.packages.build_record import variables_to_replay
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.origin import (
     Origin,
@@ -25,6 +24,7 @@ from ninjafix.packages.origin import (
     why_origin_is_no_cure,
 )
 from ninjafix.packages.recipes import WHEELS, Recipe, recipe_for, recipe_named
+from ninjafix.packages.replay import lost_arguments, lost_variables, variables_to_replay
 from ninjafix.packages.same_code import why_edited
 
 _IN_ITS_FOLDER = "Run this in the folder that has its setup.py."
@@ -58,6 +58,16 @@ def for_installed(
             return build_again(package, text, (recipe.requirement,))
         text = f"{obstacle} Install a wheel for this torch, or get its source. {_IN_ITS_FOLDER}"
         return build_again(package, text, here)
+    arguments = lost_arguments(package)
+    variables = lost_variables(package)
+    had = f"Its first build had {'; '.join([*arguments, *variables])}."
+    if arguments:
+        text = f"{had} Add that, and any index that you named then, to this command:"
+        return build_again(package, text, source or here)
+    if variables:
+        again = ("ninjafix", "fix", "--download", "--package", package.name)
+        command = (*again, *host.options, *host.work.wheel_options)
+        return Manual(f"{had} Set that again, and run:", command)
     edited = why_edited(package, folder) if folder and not package.is_editable else ""
     if edited:
         text = f"{edited}, so a rebuild would be other code. To build it as it is now:"

@@ -1,0 +1,85 @@
+"""The options of a package's first build, for a rebuild or for a wheel that is to replace it."""
+
+from __future__ import annotations
+
+import os
+
+from ninjafix.packages.build_record import FLAGS, SETTINGS, as_settings, record_of
+from ninjafix.packages.choices import with_earlier_choice
+from ninjafix.packages.distribution import Distribution
+from ninjafix.packages.recipes import recipe_named
+from ninjafix.packages.secret_options import is_secret
+from ninjafix.system.files import read_json_object
+
+
+def config_settings(package: Distribution) -> list[str]:
+    """Return each as KEY=VALUE. uv records them itself."""
+    of_uv = read_json_object(package.info / "uv_build.json").get("config_settings")
+    return [*record_of(package).settings] or as_settings(of_uv)
+
+
+def variables_to_replay(package: Distribution) -> dict[str, str]:
+    """Return those that a rebuild must set: as recorded, or else as its compiled modules show."""
+    record = record_of(package)
+    modules = list(map(package.module_name, package.binaries))
+    first = {**recipe_named(package.name).switches_for(modules), **record.variables}
+    replayed = {}
+    for name, value in first.items():
+        if name in os.environ and not _gone_from(value, package):
+            replayed[name] = with_earlier_choice(name, os.environ[name], record.chosen(name))
+        elif name not in os.environ and not _is_gone(value):
+            replayed[name] = value
+    return {name: value for name, value in replayed.items() if value != os.environ.get(name)}
+
+
+def changed_variables(package: Distribution) -> list[str]:
+    """Return those that the user has now set to another choice."""
+    record = record_of(package)
+    now = {**os.environ, **variables_to_replay(package)}
+    names = [name for name in (*record.variables, *record.other_variables) if name in os.environ]
+    plain = {name: now[name] for name in names if not is_secret(name, now[name])}
+    wanted = record.asking_for(plain)
+    return [name for name in wanted.variables if record.chosen(name) != wanted.chosen(name)]
+
+
+def lost_variables(package: Distribution) -> list[str]:
+    """Describe each that the user must set again."""
+    record = record_of(package)
+    withheld = (name for name in record.withheld if name not in (FLAGS, SETTINGS))
+    lost = dict.fromkeys(withheld, "may hold a secret")
+    for name, value in record.variables.items():
+        for path in _gone_from(value, package):
+            lost[name] = f"named {path}, and that is gone"
+    return [f"{name}, which {why}" for name, why in lost.items() if name not in os.environ]
+
+
+def lost_arguments(package: Distribution) -> list[str]:
+    """Describe each option that only a new install can be given."""
+    withheld = record_of(package).withheld
+    settings = config_settings(package)
+    lost = []
+    if FLAGS in withheld:
+        lost.append(f"{FLAGS}, which may hold a secret")
+    if SETTINGS in withheld and not settings:
+        lost.append(f"{SETTINGS}, which may hold a secret")
+    for path in _gone_from(" ".join(settings), package):
+        lost.append(f"{SETTINGS}, which named {path}, and that is gone")
+    return lost
+
+
+def other_option(wheel: Distribution, package: Distribution) -> str:
+    """Name an option that the wheel was not built with as a rebuild of the package would be."""
+    old = record_of(package)
+    new = record_of(wheel)
+    now = {**os.environ, **variables_to_replay(package)}
+    variables = {name: now.get(name, "") for name in (*old.variables, *new.variables)}
+    wanted = old.asking_for(variables)._replace(settings=config_settings(package))
+    return new.differs_from(wanted)
+
+
+def _gone_from(value: str, package: Distribution) -> list[str]:
+    return [path for path in record_of(package).paths if path in value and _is_gone(path)]
+
+
+def _is_gone(value: str) -> bool:
+    return os.path.isabs(value) and os.pathsep not in value and not os.path.exists(value)
