@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ninjafix.packages.build_record import FLAGS, SETTINGS, as_settings, record_of
+from ninjafix.packages.build_record import FLAGS, SETTINGS, BuildRecord, as_settings, record_of
 from ninjafix.packages.choices import with_earlier_choice
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.recipes import recipe_named
@@ -25,7 +25,7 @@ def variables_to_replay(package: Distribution) -> dict[str, str]:
     first = {**recipe_named(package.name).switches_for(modules), **record.variables}
     replayed = {}
     for name, value in first.items():
-        if name in os.environ and not _gone_from(value, package):
+        if name in os.environ and not _gone_from(name, value, record):
             replayed[name] = with_earlier_choice(name, os.environ[name], record.chosen(name))
         elif name not in os.environ and not _is_gone(value):
             replayed[name] = value
@@ -45,26 +45,24 @@ def changed_variables(package: Distribution) -> list[str]:
 def lost_variables(package: Distribution) -> list[str]:
     """Describe each that the user must set again."""
     record = record_of(package)
-    withheld = (name for name in record.withheld if name not in (FLAGS, SETTINGS))
-    lost = dict.fromkeys(withheld, "may hold a secret")
+    secrets = [name for name in record.withheld if name not in (FLAGS, SETTINGS, *os.environ)]
+    lost = [f"{', '.join(secrets)}, which may hold a secret"] if secrets else []
     for name, value in record.variables.items():
-        for path in _gone_from(value, package):
-            lost[name] = f"named {path}, and that is gone"
-    return [f"{name}, which {why}" for name, why in lost.items() if name not in os.environ]
+        if name not in os.environ:
+            lost += _gone_from(name, value, record)
+    return lost
 
 
 def lost_arguments(package: Distribution) -> list[str]:
     """Describe each option that only a new install can be given."""
-    withheld = record_of(package).withheld
+    record = record_of(package)
     settings = config_settings(package)
     lost = []
-    if FLAGS in withheld:
+    if FLAGS in record.withheld:
         lost.append(f"{FLAGS}, which may hold a secret")
-    if SETTINGS in withheld and not settings:
+    if SETTINGS in record.withheld and not settings:
         lost.append(f"{SETTINGS}, which may hold a secret")
-    for path in _gone_from(" ".join(settings), package):
-        lost.append(f"{SETTINGS}, which named {path}, and that is gone")
-    return lost
+    return lost + _gone_from(SETTINGS, " ".join(settings), record)
 
 
 def other_option(wheel: Distribution, package: Distribution) -> str:
@@ -77,8 +75,9 @@ def other_option(wheel: Distribution, package: Distribution) -> str:
     return new.differs_from(wanted)
 
 
-def _gone_from(value: str, package: Distribution) -> list[str]:
-    return [path for path in record_of(package).paths if path in value and _is_gone(path)]
+def _gone_from(option: str, value: str, record: BuildRecord) -> list[str]:
+    gone = (path for path in dict.fromkeys(record.paths) if path in value and _is_gone(path))
+    return [f"{option}, which named {path}, and that is gone" for path in gone]
 
 
 def _is_gone(value: str) -> bool:

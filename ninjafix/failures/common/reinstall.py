@@ -62,7 +62,7 @@ def for_installed(
     variables = lost_variables(package)
     had = f"Its first build had {'; '.join([*arguments, *variables])}."
     if arguments:
-        text = f"{had} Add that, and any index that you named then, to this command:"
+        text = f"{had} Give that again, and any index that you named then, with this command:"
         return build_again(package, text, source or here)
     if variables:
         again = ("ninjafix", "fix", "--download", "--package", package.name)
