@@ -33,7 +33,8 @@ _REACHES_UP = re.compile(r"""\.\.[/'"]|\.parent\.parent|\.parents\[|dirname\([\w
 _RELATIVE_PATH = re.compile(r"""['"](?:-I)?((?:\.\./)+\w[^'"]*)['"]""")
 _INCLUDES_UP = re.compile(r'#\s*include\s*"(\.\./[^"\0]+)"')
 _INCLUDED_NAME = re.compile(r'#\s*include\s*["<](?:[^">\n]*/)?([^">/\n]+\.\w+)[">]')
-_FILE_NAME = re.compile(r"(?<![\w.-])[\w-][\w.-]*\.\w+")
+_FILE_NAME = r"(?<![\w.-])([\w-][\w.-]*\.\w+)"
+_WRITTEN = re.compile(rf"""{_FILE_NAME}['"]\)*(?:, *(?:mode=)?['"][wax]|\.write_)""")
 _DESCRIPTION = re.compile(r"(?i).*(readme|licen[cs]e|requirements|version).*|.*\.(md|rst|log|[oa])")
 _NEIGHBOUR_LEVELS = 3
 
@@ -98,7 +99,7 @@ def compiled_sources(project: Path) -> list[Path]:
 
 def named_files(project: Project) -> list[Path]:
     """Return the files that setup.py imports, or names and so may read or run."""
-    names = set(_FILE_NAME.findall(project.setup))
+    names = set(re.findall(_FILE_NAME, project.setup)) - set(_WRITTEN.findall(project.setup))
     scripts = set(map(Path, project.scripts))
     named = (path for path in files_in(project.folder) if path.name in names or path in scripts)
     return [path for path in named if not _is_only_packaged(path)]
@@ -107,7 +108,10 @@ def named_files(project: Project) -> list[Path]:
 def _is_only_packaged(path: Path) -> bool:
     """setup.py often writes a module of the package anew, and reads its description."""
     is_module = path.suffix == ".py" and path.with_name("__init__.py").exists()
-    return is_module or bool(_DESCRIPTION.fullmatch(path.name) or BINARY.search(path.name))
+    is_data = (stamp(path) or [0])[0] > LARGE_FILE
+    return (
+        is_module or is_data or bool(_DESCRIPTION.fullmatch(path.name) or BINARY.search(path.name))
+    )
 
 
 def source_hash(project: Path) -> str:

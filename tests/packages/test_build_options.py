@@ -118,10 +118,19 @@ def test_variables_of_any_case_and_of_a_program_that_setup_starts(tmp_path, monk
 
 @pytest.mark.parametrize(
     ("file", "counts"),
-    [("width.txt", True), ("helper.py", True), ("README.md", False), ("train.py", False)],
+    [
+        ("width.txt", True),
+        ("helper.py", True),
+        ("README.md", False),
+        ("train.py", False),
+        ("made.json", False),
+        ("made.txt", False),
+    ],
 )
 def test_the_source_includes_what_setup_reads(tmp_path, file, counts):
-    (tmp_path / "setup.py").write_text("import helper\nopen('README.md'), open('./width.txt')")
+    reads = "import helper\nopen('README.md'), open('./width.txt', 'r')\n"
+    writes = "open(join(here, 'made.json'), 'w'), (here / 'made.txt').write_text('')"
+    (tmp_path / "setup.py").write_text(reads + writes)
     (tmp_path / file).write_text("1")
     before = source_hash(tmp_path)
     (tmp_path / file).write_text("2")
