@@ -70,6 +70,7 @@ class Candidates:
         # A label such as `+ourfork` says that it is not the public version's code.
         self._is_fork = not origin.has_build_label(package)
         self._same = f"{package.name}=={package.version if self._is_fork else self._version}"
+        self._search = Search(package.name, self._version, asks_makers=not self._is_fork)
 
     def find(self, limits: Limits | None = None) -> Iterator[Candidate]:
         package = self.package
@@ -90,7 +91,7 @@ class Candidates:
     def _as_commanded(self, limits: Limits) -> Iterator[Candidate]:
         """Without its cache, the installer picks the source of the wheel that it had cached."""
         if self.package.is_published:
-            yield from () if limits.hashes else self._guarded(self._published(None))
+            yield from () if limits.hashes else self._guarded(self._published(self._search))
             return
         wanted = Wanted(self._same, limits.where, limits.hashes)
         source = self.installer.source(wanted)
@@ -101,7 +102,7 @@ class Candidates:
             self.pass_over(f"The index has a {self.package}, but not the same project: {why}.")
             return
         if not limits.hashes:
-            yield from self._guarded(self._published(source))
+            yield from self._guarded(self._published(self._search._replace(source=source)))
         if source:
             yield Candidate("its source archive", folder=source)
 
@@ -119,22 +120,24 @@ class Candidates:
             if offer.wheel:
                 yield Candidate(offer.where.name, offer.wheel)
         source = next((offer.source for offer in offers if offer.source), None)
-        yield from self._guarded(self._published(source))
+        is_public = self.package.is_published or any(offer.where.is_pypi for offer in exact)
+        is_private = bool(exact) and not is_public
+        search = self._search._replace(source=source, is_private_build=is_private)
+        yield from self._guarded(self._published(search))
         for offer in offers:
             yield from self._guarded(self._source_in(offer))
         for offer in offers:
             yield from self._guarded(self._releases_in(offer))
-        yield from self._guarded(self._published_releases())
+        yield from self._guarded(self._published_releases(search))
 
-    def _published(self, source: Path | None) -> Iterator[Candidate]:
+    def _published(self, search: Search) -> Iterator[Candidate]:
         """Those of the same version. A lock would put back a version whose label has changed."""
         package = self.package
         is_locked = lock_for(package.name, self.python.prefix)
-        search = Search(package.name, self._version, source=source)
         for place, wheel in self._at_publishers(search):
             why = self._why_other_wheel(wheel)
             self._has_namesake = self._has_namesake or bool(why)
-            why = why or self._why_other_build(wheel, source)
+            why = why or self._why_other_build(wheel, search.source)
             if wheel.key != package.key or public_version(wheel.version) != self._version:
                 why = f"it holds {wheel}"
             elif is_locked and wheel.version != package.version:
@@ -150,19 +153,17 @@ class Candidates:
         recorded = record_of(wheel).source
         return "it was built from other sources" if recorded and own not in ("", recorded) else ""
 
-    def _published_releases(self) -> Iterator[Candidate]:
+    def _published_releases(self, same: Search) -> Iterator[Candidate]:
         if self._has_namesake and not self.has_origin:
             return
         own = as_version(self._version)
-        search = Search(self.package.name, "", lambda version: bool(own and version > own), True)
-        for place, wheel in self._at_publishers(search):
+        later = same._replace(version="", accepts=lambda version: bool(own and version > own))
+        for place, wheel in self._at_publishers(later._replace(oldest_first=True)):
             if wheel.key == self.package.key and same_code.is_same_project(self.package, wheel):
                 yield Candidate(place, wheel)
 
     def _at_publishers(self, search: Search) -> Iterator[tuple[str, Distribution]]:
-        for place, _, file in self.publishers.wheels(
-            search._replace(asks_makers=not self._is_fork)
-        ):
+        for place, _, file in self.publishers.wheels(search):
             wheel = self.installer.wheel(Wanted(str(file)))
             if wheel:
                 yield place, wheel
@@ -192,7 +193,7 @@ class Candidates:
     def _offer(self, index: Index) -> Offer | None:
         """Return None for an index that cannot be read, or that has someone else's project."""
         package = self.package
-        if "//pypi.org/" in index.name and recipe_named(package.name).pypi == STRANGER:
+        if index.is_pypi and recipe_named(package.name).pypi == STRANGER:
             self.pass_over(f"The {package.name} on PyPI is someone else's project.")
             return None
         wanted = Wanted(self._same, index)

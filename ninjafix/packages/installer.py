@@ -57,6 +57,10 @@ class Index(NamedTuple):
     arguments: Argv = ()
     variables: tuple[tuple[str, str], ...] = ()  # unlike arguments, other users cannot see them
 
+    @property
+    def is_pypi(self) -> bool:
+        return "//pypi.org/" in self.name
+
 
 class Wanted(NamedTuple):
     requirement: str

@@ -23,6 +23,7 @@ from ninjafix.packages.wheel import MAX_UNPACKED_BYTES, true_name, unpacked, why
 from ninjafix.system.cache import memoize
 from ninjafix.system.digest import digest_file
 from ninjafix.system.files import open_regular
+from ninjafix.system.shell import quote
 from ninjafix.system.text import without_passwords
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Search(NamedTuple):
     asks_makers: bool = True
     only_labelled: bool = False  # with the torch that it was built for
     source: Path | None = None  # that the wheel is to stand for
+    is_private_build: bool = False  # it is to stand for a wheel that may be of any source
 
 
 class Published(NamedTuple):
@@ -86,15 +88,18 @@ class Publishers:
         hint = publishers.hint(search.name, self.named) if search.asks_makers else ""
         if not (torch and (self.named or makers or hint)) or self.rules.forbids_wheel(search.name):
             return
-        for place in dict.fromkeys([*self.named, *makers]):
+        places: dict[str, str] = {}
+        for place in (*self.named, *makers):
             url = publishers.address(place, search.name, search.version, torch, self.python)
+            places.setdefault(url, place)
+        for url, place in places.items():
             is_guess = search.only_labelled and not publishers.may_build(place, search.name)
             if place in self._silent or is_guess or (is_remote(url) and self.rules.is_offline):
                 continue
             if is_remote(url) and not self.may_download:
                 self.notify(f"To look for a wheel at {urlsplit(url).hostname}, add --download.")
                 continue
-            if is_remote(url) and self._is_fork(search.name, search.version, search.source):
+            if is_remote(url) and not self._may_stand_in(search, url, place in self.named):
                 continue
             try:
                 yield from self._from(url, search, torch)
@@ -109,15 +114,28 @@ class Publishers:
         if hint and not self.rules.is_offline:
             self.notify(hint)
 
-    @memoize
-    def _is_fork(self, name: str, version: str, source: Path | None) -> bool:
+    def _may_stand_in(self, search: Search, url: str, is_named: bool) -> bool:
         """A private index or a folder of links may have other kernels under the same version."""
+        is_public = None if search.is_private_build else self._is_public(search.name, search.source)
+        if is_public is None and not is_named:
+            option = f"--wheels-from {quote(url)}"
+            self.notify(f"Your {search.name} may be a fork. If it is none, add {option}")
+        return is_named if is_public is None else is_public
+
+    @memoize
+    def _is_public(self, name: str, source: Path | None) -> bool | None:
+        """Return None if PyPI cannot tell."""
+        if not source:
+            return True
         scratch = self.rules.installer.scratch.new_folder()
-        connection = self.rules.connection
-        changed = source and changed_from_pypi(source, name, version, connection, scratch)
+        try:
+            changed = changed_from_pypi(source, name, self.rules.connection, scratch)
+        except DownloadError as error:
+            self.notify(f"{name}: its source cannot be compared with PyPI's: {error}.")
+            return None
         if changed:
             self.notify(f"{name}: its {changed} is not PyPI's, so no published wheel will do.")
-        return bool(changed)
+        return not changed
 
     def _from(self, url: str, search: Search, torch: Torch) -> Iterator[Published]:
         downloads = 0

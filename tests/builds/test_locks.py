@@ -1,6 +1,7 @@
 import fcntl
 import functools
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import time
 
 import pytest
+from ninja import BIN_DIR
 
 from ninjafix.builds.lock import MARKER, Lock
 from ninjafix.model.errors import LockError
@@ -117,6 +119,19 @@ def test_a_leftover_file_is_stale_only_for_the_old_protocol(ninjafix, owned):
     owned.lock.touch()
     assert ninjafix("fix", "--json", owned).codes == ["stale-lock"] * owned.baton
     assert owned.lock.exists() != owned.baton
+
+
+@pytest.mark.parametrize("name", ["ninja", "ninja-build"])
+def test_a_ninja_that_outlives_its_python_holds_the_lock(tmp_path, name):
+    program = shutil.copy(f"{BIN_DIR}/ninja", tmp_path / name)
+    rule = "rule wait\n  command = touch started; read line\n  pool = console\n"
+    (tmp_path / "build.ninja").write_text(f"{rule}build a: wait\n")
+    lock = Lock(tmp_path / "lock", is_a_file=True)
+    lock.path.touch()
+    with subprocess.Popen([program], cwd=tmp_path, stdin=subprocess.PIPE):
+        wait_for((tmp_path / "started").exists)
+        assert lock.status().verdict == "held"
+    assert lock.status().verdict == "stale"
 
 
 def test_on_nfs_it_takes_a_flag(tmp_path, monkeypatch):

@@ -47,19 +47,53 @@ def on_pypi(web, source, archive):
 
 
 @pytest.mark.parametrize("sign", ["label", "module", "kernel"])
-def test_run_compiles_a_fork(light, source, archive, makers, install, request, sign):
-    if sign == "kernel":  # which only PyPI's own archive can show
-        request.getfixturevalue("on_pypi")
+def test_run_compiles_a_fork(light, on_pypi, source, archive, makers, install, sign):
+    if sign == "kernel":
+        (source / "a.cpp").write_text(FORKED)
     elif sign == "module":
         (source / "ops/ours.py").write_text("OURS = 1\n")
     else:
         setup = source / "setup.py"
         setup.write_text(setup.read_text().replace('"1.0"', '"1.0+ourfork"'))
+    archive(source, "index")
+    makers()
+    assert "compiling 1 file" in install("ops").err
+    assert light.answer() == ("43" if sign == "kernel" else "42")
+
+
+@pytest.mark.parametrize("page", [(503, {}, ""), "<html></html>"], ids=["down", "absent"])
+def test_where_pypi_cannot_tell_it_may_be_a_fork(
+    light, web, source, archive, makers, install, page
+):
+    web.pages["https://pypi.org/simple/ops/"] = page
     (source / "a.cpp").write_text(FORKED)
     archive(source, "index")
     makers()
-    install("ops")
+    assert f"add --wheels-from {PAGE}" in install("ops").err
     assert light.answer() == "43"
+
+
+def test_a_private_wheel_with_no_source_may_be_a_fork(light, publish, makers, ninjafix):
+    light.unzip(publish("1.0", "stale"))
+    before = light.files()
+    for version in ("1.1", "1.0"):
+        makers(version, {"core.py": "VALUE = 1\n"})
+        assert f"add --wheels-from {PAGE}" in ninjafix("fix", "--download", status=1).err
+        assert light.files() == before
+    ninjafix("fix", "--download", "--wheels-from", PAGE)
+    assert light.works()
+
+
+def test_a_fork_that_is_not_built_gets_no_later_release(
+    light, on_pypi, source, archive, makers, install_stale, ninjafix
+):
+    (source / "a.cpp").write_text(FORKED)
+    archive(source, "index")
+    install_stale("ops")
+    before = light.files()
+    makers("1.1")
+    ninjafix("fix", "--download", "--no-build", status=1)
+    assert light.files() == before
 
 
 def test_fix_rebuilds_a_fork(light, on_pypi, source, archive, makers, install_stale, ninjafix):

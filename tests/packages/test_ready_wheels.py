@@ -30,11 +30,13 @@ def recipe(text):
 
 @pytest.fixture
 def offer(light, web, source, binaries, tmp_path, ran):
-    """The index has only the source of ops 1.0. Its makers publish what this is given."""
+    """The index has only PyPI's source of ops 1.0. Its makers publish what this is given."""
     subprocess.run(
         [light.python, "setup.py", "-q", "sdist", "-d", tmp_path / "index"], cwd=source, check=True
     )
     ran()
+    public = {path.name: path.read_bytes() for path in (tmp_path / "index").iterdir()}
+    web.links("https://pypi.org/simple/ops/", public, "https://pypi.org/files")
     recipe('[ops]\nwheels = ["https://wheels.test/torch-{X.Y}.html"]')
 
     def publish(*kinds, files=(), version="1.0", **more):
