@@ -1,5 +1,4 @@
 import fcntl
-import functools
 import os
 import shutil
 import signal
@@ -20,11 +19,7 @@ from tests.support.project import snapshot
 
 def start(*arguments, **options):
     argv = [sys.executable, "-m", "ninjafix", *arguments]
-    # A shell starts background jobs, such as this test run, with Ctrl-C ignored.
-    hear_ctrl_c = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    return subprocess.Popen(
-        argv, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c, **options
-    )
+    return subprocess.Popen(argv, stderr=subprocess.PIPE, text=True, **options)
 
 
 def wait_for(condition):
