@@ -73,7 +73,8 @@ def conclude(done: list[Report], if_nothing_done: str) -> None:
         )
     if failed:
         kept = "Any previous binary is still in place."
-        undone = "Nothing was changed." if all(r.action != "failed" for r in failed) else kept
+        is_undone = not (built or almost) and all(r.action != "failed" for r in failed)
+        undone = "Nothing was changed." if is_undone else kept
         echo(f"{reports.count(failed)} could not be repaired. {undone}", colour="red")
     if not (built or almost or waiting or failed or any(report.error for report in done)):
         echo(if_nothing_done)

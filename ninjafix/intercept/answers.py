@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ninjafix.failures import wheel_unfit
 from ninjafix.intercept.announcement import announce
+from ninjafix.intercept.archive_hash import archive_hash, note_archive
 from ninjafix.intercept.backend_call import settings_of
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.install_options import cache_variables
@@ -25,7 +26,7 @@ from ninjafix.machine.python import find_python
 from ninjafix.machine.torch import Torch
 from ninjafix.model.versions import format_version
 from ninjafix.packages import build_record
-from ninjafix.packages.choices import TOOL_VARIABLES
+from ninjafix.packages.choices import TOOL_VARIABLES, with_compiler_flags
 from ninjafix.packages.install_request import InstallRequest
 from ninjafix.packages.named_variables import named_variables
 from ninjafix.packages.project import Project
@@ -49,6 +50,7 @@ def answer(folder: str, question: str, *details: str) -> object:
         send_message(f"{name}: the build with its GPU half has failed. Trying without it.")
         send_event("fallback", os.fsencode(details[0]))
     elif question == "prepare":
+        note_archive(Path(details[0]).parent)
         return preparation(WrapperSettings.load(folder), *details)
     elif question == "compiling":
         return announce(WrapperSettings.load(folder), *details)
@@ -106,11 +108,11 @@ def _about_project(settings: WrapperSettings, folder: str, python: str, isolated
 
 
 def _record(
-    settings: WrapperSettings, project: str, torch_dir: str, control: str, *names: str
+    settings: WrapperSettings, project: str, kind: str, torch_dir: str, words: str, *names: str
 ) -> list[str]:
     """Return the name and text of a wheel's build record.
 
-    `control` is the backend's last argument. `names` are the variables that it read.
+    `words` are the backend's command, as JSON. `names` are the variables that it read.
     """
     torch = Torch(torch_dir or settings.torch or "")
     reports = reports_so_far(project)
@@ -120,10 +122,13 @@ def _record(
         cuda=format_version(torch.cuda or ()),
         targets=sorted(targets or map(str, listed_targets())),
         source=source_hash(Path(project)),
+        archive=archive_hash(Path(project)),
         repairs=sorted({f.code for report in reports for f in report.findings if f.repairable}),
         edits=project_edits((f for report in reports for f in report.findings), project),
     )
+    if kind == "editable":  # its binaries change while its metadata stays
+        record = build_record.BuildRecord()
     names += (*named_variables(Project(Path(project))), *TOOL_VARIABLES)
-    read = {name: os.environ.get(name) for name in names}
-    record = record.with_variables(read).with_settings(settings_of(control))
+    read = with_compiler_flags({name: os.environ.get(name) for name in names})
+    record = record.with_variables(read).with_settings(settings_of(json.loads(words)))
     return [build_record.FILE, record.with_flags(settings.policy).as_text()]

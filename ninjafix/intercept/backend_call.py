@@ -68,8 +68,11 @@ def backend_call(words: Sequence[str]) -> BackendCall | None:
     return None
 
 
-def settings_of(control: str) -> object:
-    """Return the --config-settings of a call. `control` is pip's folder for it, or uv's script."""
+def settings_of(words: Sequence[str]) -> object:
+    """Return the --config-settings of a backend's command."""
+    if "-c" in words and "bdist_wheel" in words:
+        return _settings_of_old_pip(words[words.index("-c") + 2 :])
+    control = "".join(words[-1:])  # pip's folder for the call, or uv's script
     if os.path.isdir(control):
         given = read_json_object(Path(control, "input.json")).get("kwargs", {})
         return given.get("config_settings")
@@ -78,6 +81,13 @@ def settings_of(control: str) -> object:
     with contextlib.suppress(ValueError, StopIteration):
         return ast.literal_eval(next(n for n in nodes if isinstance(n, ast.Dict) and n.keys))
     return None
+
+
+def _settings_of_old_pip(arguments: Sequence[str]) -> dict[str, list[str]]:
+    """It calls setup.py with the global options, `bdist_wheel -d FOLDER` and the build options."""
+    words = [word for word in arguments if word != "--no-user-cfg"]
+    at = words.index("bdist_wheel")
+    return {"--global-option": words[:at], "--build-option": words[at + 3 :]}
 
 
 def _of_pip(hook: str, control: Path) -> BackendCall | None:

@@ -9,7 +9,7 @@ from ninjafix.intercept.session import users_value
 from ninjafix.model.errors import UnfitError
 from ninjafix.model.policy import Policy
 from ninjafix.packages.build_record import BuildRecord, record_of
-from ninjafix.packages.choices import TOOL_VARIABLES
+from ninjafix.packages.choices import TOOL_VARIABLES, with_compiler_flags
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.secret_options import is_only_for_access
 
@@ -26,6 +26,7 @@ def check_options(wheel: Distribution, policy: Policy, names: Iterable[str] = ()
             variables[name] = value
         if name.endswith("_FORCE_BUILD") and users_value(name) and not record.source:
             raise UnfitError(f"you have set {name}.")
+    variables = {name: value or "" for name, value in with_compiler_flags(variables).items()}
     option = record.differs_from(BuildRecord().asking_for(variables).with_flags(policy))
     if option in variables and not record.chosen(option):
         raise UnfitError(f"you have set {option}, which its build may not have had.")

@@ -26,6 +26,7 @@ class BuildRecord(NamedTuple):
     cuda: str = ""
     targets: Sequence[str] = ()
     source: str = ""  # the hash of the files that the binaries were built from
+    archive: str = ""  # the same from before the build, if they came in a source archive
     variables: Mapping[str, str] = {}  # that setup.py read
     other_variables: Sequence[str] = ()  # that it read too, but that were unset or secret
     withheld: Sequence[str] = ()  # options that were set, to what looks like a secret
@@ -123,7 +124,7 @@ def _parse(text: str) -> BuildRecord:
         record = BuildRecord(**{key: stored[key] for key in BuildRecord._fields if key in stored})
         texts = [record.torch, record.cuda, record.source, *record.targets, *record.other_variables]
         texts += [*record.variables, *record.variables.values(), *record.withheld, *record.settings]
-        texts += record.paths
+        texts += [record.archive, *record.paths]
         if "\0" not in "".join(texts) and "=" not in "".join(record.variables):
             flags, edits = (Policy.from_json(stored[key]) for key in ("flags", "edits"))
             return record._replace(flags=flags, edits=edits)

@@ -70,6 +70,8 @@ class Candidates:
         # A label such as `+ourfork` says that it is not the public version's code.
         self._is_fork = not origin.has_build_label(package)
         self._same = f"{package.name}=={package.version if self._is_fork else self._version}"
+        record = record_of(package)
+        self._recorded = record.archive or record.source
         self._search = Search(package.name, self._version, asks_makers=not self._is_fork)
 
     def find(self, limits: Limits | None = None) -> Iterator[Candidate]:
@@ -107,28 +109,38 @@ class Candidates:
             yield Candidate("its source archive", folder=source)
 
     def _from_indexes(self) -> Iterator[Candidate]:
-        offers = list(filter(None, map(self._offer, self._indexes())))
-        # A fork may differ from its public namesake only in compiled code.
-        exact = [offer for offer in offers if self._has_installed_wheel(offer)]
-        proved = [offer for offer in offers if offer.is_proved]
-        if exact and not origin.is_companion(self.package):
-            offers = exact
-        elif proved:
-            offers = proved
-        self.has_origin = bool(proved)
+        offers = self._origins(list(filter(None, map(self._offer, self._indexes()))))
+        self.has_origin = any(offer.is_proved for offer in offers)
         for offer in offers:
             if offer.wheel:
                 yield Candidate(offer.where.name, offer.wheel)
         source = next((offer.source for offer in offers if offer.source), None)
-        is_public = self.package.is_published or any(offer.where.is_pypi for offer in exact)
-        is_private = bool(exact) and not is_public
-        search = self._search._replace(source=source, is_private_build=is_private)
+        search = self._search._replace(source=source, may_be_fork=self._may_be_fork(offers))
         yield from self._guarded(self._published(search))
         for offer in offers:
             yield from self._guarded(self._source_in(offer))
+        if source and self._recorded not in ("", source_hash(source)):
+            return  # its other releases would not be the user's code either
         for offer in offers:
             yield from self._guarded(self._releases_in(offer))
         yield from self._guarded(self._published_releases(search))
+
+    def _origins(self, offers: list[Offer]) -> list[Offer]:
+        """A fork may differ from its public namesake only in compiled code."""
+        exact = list(filter(self._is_exact, offers))
+        if exact and not origin.is_companion(self.package):
+            return exact
+        if len({source_hash(offer.source) for offer in offers if offer.source}) > 1:
+            self.pass_over(f"Your indexes differ in {self.package}, so your installer chooses.")
+            return list(filter(None, [self._offer(Index("your index"))]))
+        return [offer for offer in offers if offer.is_proved] or offers
+
+    def _may_be_fork(self, offers: list[Offer]) -> bool:
+        exact = list(filter(self._is_exact, offers))
+        if exact:
+            is_public = any(offer.source or offer.where.is_pypi for offer in exact)
+            return not (is_public or self.package.is_published)
+        return bool(self._recorded or (self.errors and not self.has_origin))
 
     def _published(self, search: Search) -> Iterator[Candidate]:
         """Those of the same version. A lock would put back a version whose label has changed."""
@@ -149,8 +161,9 @@ class Candidates:
                 yield Candidate(place, wheel)
 
     def _why_other_build(self, wheel: Distribution, source: Path | None) -> str:
-        own = record_of(self.package).source or (source_hash(source) if source else "")
-        recorded = record_of(wheel).source
+        own = self._recorded or (source_hash(source) if source else "")
+        record = record_of(wheel)
+        recorded = record.archive or record.source
         return "it was built from other sources" if recorded and own not in ("", recorded) else ""
 
     def _published_releases(self, same: Search) -> Iterator[Candidate]:
@@ -223,7 +236,10 @@ class Candidates:
         changed = same_code.changed_in_source(self.package, source)
         return same_code.why_other_project(self.package, Distribution(source), changed, source)
 
-    def _has_installed_wheel(self, offer: Offer) -> bool:
+    def _is_exact(self, offer: Offer) -> bool:
+        """Whether it has the very wheel that is installed, or the source of that."""
+        if offer.source:
+            return source_hash(offer.source) == self._recorded
         own = self.package.record
         binaries = [name for name in own if self.package.root / name in self.package.binaries]
         theirs = offer.wheel.record if offer.wheel else {}

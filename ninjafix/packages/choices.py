@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Collection
+from typing import Collection, Mapping
 
 from ninjafix.system.files import is_owned_by_user
 
@@ -24,10 +24,17 @@ _OF_THE_MACHINE = re.compile(
 )
 # These choose how to compile or how to label the result, or tell what an image holds.
 _HARMLESS = re.compile(
-    r"FORCE_CUDA|CI|OS|.*_(THREADS|JOBS|WORKERS|ARCHS|ARCH_LIST|ARCH|ARCHITECTURES|FORCE_BUILD)"
+    r"FORCE_CUDA|CI|OS|.*_(JOBS|WORKERS|FORCE_BUILD)|.*(NVCC|BUILD|COMPILE|OMP_NUM|MKL_NUM)_THREADS"
+    r"|.*(CUDA|GPU|ROCM|HIP|SM)_?(ARCHS?|ARCH_LIST|ARCHITECTURES)"
     r"|.*(BUILD|LOCAL|PACKAGE|PRETEND|TORCH|CU|CUDA|CUDNN|NCCL|ROCM|HIP)_VERSION"
 )
 _MACRO = re.compile(r"(?<!\S)-[DU] *(?!NDEBUG|_FORTIFY_SOURCE|CMAKE_|Python)\S+")
+# Options for the generated code, but for those that conda and distributions give to everyone.
+_CODE_OPTION = re.compile(
+    r"(?<!\S)-(?:Ofast|-?use_fast_math|m(?!64|tune|arch=(?:nocona|x86-64|armv8-a)(?!\S))\S+"
+    r"|f(?!(?:no-)?(?:(?i:pi[ce])|plt|stack-|omit-frame|merge-const|tree-vector|diagnostics)"
+    r"|\w+-(?:sections|prefix-map|protection)|visibility|message|exceptions|permissive|use-ld)\S+)"
+)
 _INCLUDE = re.compile(r"(?<!\S)-(?:I|isystem|iquote|include) *(\S+)")
 _PATH = re.compile(r"""(?:^|[\s=:;,'"]|-[IL]|-isystem)((?:/|[A-Za-z]:[\\/])[^\s:;,'"]+)""")
 _OF_AN_INSTALLATION = ("bin/nvcc", "bin/nvcc.exe", "bin/hipcc", "conda-meta", "pyvenv.cfg")
@@ -54,12 +61,23 @@ def _is_installed(path: Path) -> bool:
 def chosen_in(name: str, value: str, paths: Collection[str]) -> str:
     """Return the part of a value that changes the program. `paths` are from `paths_in`."""
     if name in _SEARCH_PATHS:
-        return os.pathsep.join(each for each in value.split(os.pathsep) if each in paths)
+        entries = (each for each in value.split(os.pathsep) if each not in ("", "."))
+        return os.pathsep.join(each for each in entries if each in paths or not os.path.isabs(each))
     if name in _FLAGS:
         includes = _INCLUDE.finditer(value)
         own = [each[0] for each in includes if each[1] in paths or not os.path.isabs(each[1])]
-        return " ".join([*_MACRO.findall(value), *own])
+        return " ".join([*_MACRO.findall(value), *_CODE_OPTION.findall(value), *own])
     return value if is_a_choice(name) and not _HARMLESS.fullmatch(name) else ""
+
+
+def with_compiler_flags(variables: Mapping[str, str | None]) -> dict[str, str | None]:
+    """The compiler in `CXX="g++ -fopenmp"` is the machine's, but its flags are a choice."""
+    found = dict(variables)
+    for compiler, flags in (("CC", "CFLAGS"), ("CXX", "CXXFLAGS")):
+        chosen = chosen_in(flags, os.environ.get(compiler, ""), ())
+        if chosen:
+            found[flags] = f"{chosen} {found.get(flags) or ''}".strip()
+    return found
 
 
 def to_record(name: str, value: str | None) -> str | None:
@@ -69,9 +87,14 @@ def to_record(name: str, value: str | None) -> str | None:
     return value
 
 
+def is_everyones(name: str, value: str) -> bool:
+    """Whether it holds only what conda, an image or a cluster's module sets for all."""
+    is_shared = name in (*_SEARCH_PATHS, *_FLAGS)
+    return is_shared and not chosen_in(name, value, paths_in(name, value))
+
+
 def with_earlier_choice(name: str, now: str, chosen: str) -> str:
     """A value of today wins, unless it is only what everyone here has."""
-    is_shared = name in (*_SEARCH_PATHS, *_FLAGS) and not chosen_in(name, now, paths_in(name, now))
-    if not (chosen and now and is_shared):
+    if not (chosen and now and is_everyones(name, now)):
         return now
     return (os.pathsep if name in _SEARCH_PATHS else " ").join([chosen, now])

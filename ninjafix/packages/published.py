@@ -40,7 +40,7 @@ class Search(NamedTuple):
     asks_makers: bool = True
     only_labelled: bool = False  # with the torch that it was built for
     source: Path | None = None  # that the wheel is to stand for
-    is_private_build: bool = False  # it is to stand for a wheel that may be of any source
+    may_be_fork: bool = False  # whatever PyPI says of that source
 
 
 class Published(NamedTuple):
@@ -116,7 +116,7 @@ class Publishers:
 
     def _may_stand_in(self, search: Search, url: str, is_named: bool) -> bool:
         """A private index or a folder of links may have other kernels under the same version."""
-        is_public = None if search.is_private_build else self._is_public(search.name, search.source)
+        is_public = None if search.may_be_fork else self._is_public(search.name, search.source)
         if is_public is None and not is_named:
             option = f"--wheels-from {quote(url)}"
             self.notify(f"Your {search.name} may be a fork. If it is none, add {option}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from ninjafix.packages.build_record import FLAGS, SETTINGS, BuildRecord, as_settings, record_of
-from ninjafix.packages.choices import with_earlier_choice
+from ninjafix.packages.choices import chosen_in, is_everyones, with_earlier_choice
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.recipes import recipe_named
 from ninjafix.packages.secret_options import is_secret
@@ -13,9 +13,16 @@ from ninjafix.system.files import read_json_object
 
 
 def config_settings(package: Distribution) -> list[str]:
-    """Return each as KEY=VALUE. uv records them itself."""
-    of_uv = read_json_object(package.info / "uv_build.json").get("config_settings")
-    return [*record_of(package).settings] or as_settings(of_uv)
+    """Return each as KEY=VALUE. uv records them too, also secret ones and some that it ignored."""
+    record = record_of(package)
+    if record != BuildRecord() and SETTINGS not in record.withheld:
+        return [*record.settings]
+    return as_settings(read_json_object(package.info / "uv_build.json").get("config_settings"))
+
+
+def shown_setting(setting: str) -> str:
+    key, _, value = setting.partition("=")
+    return f"{key}=****" if is_secret(key, value) else setting
 
 
 def variables_to_replay(package: Distribution) -> dict[str, str]:
@@ -45,7 +52,8 @@ def changed_variables(package: Distribution) -> list[str]:
 def lost_variables(package: Distribution) -> list[str]:
     """Describe each that the user must set again."""
     record = record_of(package)
-    secrets = [name for name in record.withheld if name not in (FLAGS, SETTINGS, *os.environ)]
+    secrets = [name for name in record.withheld if name not in (FLAGS, SETTINGS)]
+    secrets = [name for name in secrets if not _is_given(name)]
     lost = [f"{', '.join(secrets)}, which may hold a secret"] if secrets else []
     for name, value in record.variables.items():
         if name not in os.environ:
@@ -73,6 +81,21 @@ def other_option(wheel: Distribution, package: Distribution) -> str:
     variables = {name: now.get(name, "") for name in (*old.variables, *new.variables)}
     wanted = old.asking_for(variables)._replace(settings=config_settings(package))
     return new.differs_from(wanted)
+
+
+def unknown_options(package: Distribution, rebuilt: Distribution) -> str:
+    """Say which options may have been lost, if its first build left no record."""
+    record = record_of(rebuilt)
+    names = [name for name in record.other_variables if chosen_in(name, "1", ())]
+    if record_of(package) != BuildRecord() or not names:
+        return ""
+    listed = ", ".join(names)
+    return f"Its first build left no record. If it had {listed}, undo this and fix with those set."
+
+
+def _is_given(name: str) -> bool:
+    value = os.environ.get(name)
+    return value is not None and (is_secret(name, value) or not is_everyones(name, value))
 
 
 def _gone_from(option: str, value: str, record: BuildRecord) -> list[str]:

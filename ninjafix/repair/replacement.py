@@ -20,7 +20,12 @@ from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Index
 from ninjafix.packages.origin import Origin, archive_hashes, origin_of, unmet_torch_requirement
 from ninjafix.packages.published import Publishers
-from ninjafix.packages.replay import changed_variables, other_option, variables_to_replay
+from ninjafix.packages.replay import (
+    changed_variables,
+    other_option,
+    unknown_options,
+    variables_to_replay,
+)
 from ninjafix.packages.requirements import public_version
 from ninjafix.packages.same_code import changed_in_wheel, python_files
 from ninjafix.packages.swap import (
@@ -48,6 +53,7 @@ class Replacement(NamedTuple):
     dependencies: list[Distribution]
     verification: Verification
     left_to_do: list[Finding]  # for the user
+    unknown_options: str  # of the first build
 
 
 class ReplacementSearch:
@@ -131,6 +137,8 @@ class ReplacementSearch:
             )
         wheel = self.builder.build(candidate)
         self._check_is_same_code(wheel)
+        if origin_of(self.package) is Origin.INDEX:
+            self._check_is_recorded_source(wheel)
         self._check_modules(wheel, is_built=True)
         for module, targets in self.builder.lost_targets(wheel).items():
             raise UnfitError(f"the new {module} has no code for {format_targets(targets)}.")
@@ -152,6 +160,14 @@ class ReplacementSearch:
         changed = changed_in_wheel(old, wheel) if origin_of(old) is Origin.ARCHIVE else ""
         if changed and not archive_hashes(old):
             raise UnfitError(f"its {changed} is not the one that was installed.")
+
+    def _check_is_recorded_source(self, wheel: Distribution) -> None:
+        """Only a build can tell, since uv may have built in the first one's folder before."""
+        old = record_of(self.package)
+        new = record_of(wheel)
+        if old.source and not {old.source, old.archive or None} & {new.source, new.archive}:
+            self.candidates.has_origin = False
+            raise UnfitError("its compiled sources are not those of the installed one.")
 
     def _check_modules(self, wheel: Distribution, is_built: bool) -> None:
         """Another version may arrange its modules anew, but is no cure for an optional one."""
@@ -233,7 +249,8 @@ class ReplacementSearch:
             raise UnfitError(f"it imports {result.absent_module}, which it does not declare.")
         if result.absent_module:
             left_to_do.append(build_dep_missing.at_import(context, result.absent_module))
-        return Replacement(candidate, context.package, dependencies, result, left_to_do)
+        unknown = unknown_options(self.package, wheel)
+        return Replacement(candidate, context.package, dependencies, result, left_to_do, unknown)
 
     def _is_other_version(self, wheel: Distribution) -> bool:
         old = self.package

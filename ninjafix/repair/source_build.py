@@ -20,7 +20,7 @@ from ninjafix.packages.candidates import Candidate
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Installer, Wanted
 from ninjafix.packages.relocate import drop_prefix
-from ninjafix.packages.replay import config_settings, variables_to_replay
+from ninjafix.packages.replay import config_settings, shown_setting, variables_to_replay
 from ninjafix.packages.source_tree import SourceCopy
 from ninjafix.repair import build_output
 from ninjafix.repair.environment import Environment
@@ -128,7 +128,12 @@ class SourceBuild:
             return {**variables, _ARCH_LIST: arch_list} if arch_list else variables
 
         session = self.intercept(policy)
-        return build_wheel(wanted, folder, session, self.installer, self.machine, variables_under)
+        installer = self.installer
+        try:
+            return build_wheel(wanted, folder, session, installer, self.machine, variables_under)
+        finally:
+            for each in config_settings(self.package):
+                installer.log = installer.log.replace(each, shown_setting(each))
 
 
 def build_wheel(

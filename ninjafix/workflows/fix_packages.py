@@ -177,6 +177,8 @@ def _replaced(
         what = f"The version changed: {old} is now {version}."
     undo = ("ninjafix", "revert", "--package", old.name, *search.machine.python_option)
     notes = [str(render(Manual(f"{what} To undo it:", undo)))]
+    if new.unknown_options:
+        notes.append(new.unknown_options)
     if new.dependencies:
         notes.append(f"Also installed, for it: {', '.join(map(str, new.dependencies))}.")
     if swap.edits:

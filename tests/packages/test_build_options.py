@@ -1,14 +1,18 @@
 """A wheel, a rebuild and the cache keep to the options and the inputs of a build."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from ninjafix.packages.build_record import BuildRecord, record_of
+from ninjafix.intercept.backend_call import settings_of
+from ninjafix.packages.build_record import BuildRecord, as_settings, record_of
+from ninjafix.packages.choices import with_compiler_flags
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.named_variables import named_variables
 from ninjafix.packages.project import Project
+from ninjafix.packages.replay import config_settings, lost_variables, variables_to_replay
 from ninjafix.packages.source_tree import source_hash
 from tests.support.environments import MODULE, sdist
 
@@ -61,11 +65,120 @@ def upgrade_torch(tmp_path):
         ("AUTHORIZATION", "Basic bWU6aA==", False, False),
         ("ARTIFACTORY", "me:hunter2", False, True),
         ("CPPFLAGS", "-DAPI_KEY=hunter2", False, True),
+        ("CPPFLAGS", "-DDB_PW=hunter2", False, True),
+        ("NEXUS_PSW", "hunter2", False, True),
+        ("NEXUS_PASS2", "hunter2", False, True),
+        ("SDK_REPO", "https://me:a/hunter2@example.org/x", False, True),
+        ("SDK_REPO", "git+https://example.org/x@v1", True, False),
+        ("FETCH", "sshpass -p hunter2 scp", False, True),
+        ("DB_ARGS", "-u me -phunter2", False, True),
+        ("DB", "me/hunter2@orcl", False, True),
     ],
 )
 def test_what_the_record_holds(name, value, is_kept, is_withheld):
     record = BuildRecord().with_variables({name: value})
     assert (value in record.as_text(), name in record.withheld) == (is_kept, is_withheld)
+
+
+def installed_with(tmp_path, variables):
+    info = tmp_path / "ops-1.0.dist-info"
+    info.mkdir()
+    (info / "ninjafix-build.json").write_text(BuildRecord().with_variables(variables).as_text())
+    return Distribution(info)
+
+
+CONDAS = (
+    "-fvisibility-inlines-hidden -fmessage-length=0 -march=nocona -mtune=haswell -ftree-vectorize "
+    "-fPIC -fstack-protector-strong -fno-plt -O2 -ffunction-sections -pipe"
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "chosen"),
+    [
+        ("CXXFLAGS", CONDAS, ""),
+        ("CXXFLAGS", f"{CONDAS} -fopenmp -mavx2 -Ofast", "-fopenmp -mavx2 -Ofast"),
+        ("CPATH", "vendor/include::/usr/include", "vendor/include"),
+        ("BLOCK_THREADS", "128", "128"),
+        ("MODEL_ARCH", "wide", "wide"),
+        ("NVCC_THREADS", "4", ""),
+        ("NATTEN_CUDA_ARCH", "8.0", ""),
+    ],
+)
+def test_what_chooses_the_program(name, value, chosen):
+    assert BuildRecord().with_variables({name: value}).chosen(name) == chosen
+
+
+def test_a_compilers_own_flags_are_replayed(tmp_path, monkeypatch):
+    with monkeypatch.context() as then:
+        then.setenv("CXX", "g++ -fopenmp")
+        package = installed_with(tmp_path, with_compiler_flags({"CXXFLAGS": None}))
+    monkeypatch.setenv("CXXFLAGS", CONDAS)
+    assert variables_to_replay(package) == {"CXXFLAGS": f"-fopenmp {CONDAS}"}
+
+
+def test_a_long_folder_name_is_no_secret(tmp_path, monkeypatch):
+    folder = tmp_path / "MultiScaleDeformableAttention"
+    folder.mkdir()
+    monkeypatch.setenv("CPATH", "/usr/include")
+    package = installed_with(tmp_path, {"CPATH": str(folder)})
+    assert variables_to_replay(package) == {"CPATH": f"{folder}:/usr/include"}
+
+
+@pytest.mark.parametrize(("now", "is_lost"), [(CONDAS, True), ("-DAPI_KEY=hunter2", False)])
+def test_everyones_flags_do_not_give_a_secret_again(tmp_path, monkeypatch, now, is_lost):
+    package = installed_with(tmp_path, {"CFLAGS": "-DAPI_KEY=hunter2"})
+    monkeypatch.setenv("CFLAGS", now)
+    assert bool(lost_variables(package)) == is_lost
+
+
+def test_a_setting_that_uv_ignored_is_not_replayed(tmp_path):
+    package = installed_with(tmp_path, {"OPS_N": "1"})
+    (package.info / "uv_build.json").write_text('{"config_settings": {"wide": "1"}}')
+    assert config_settings(package) == []
+    (package.info / "ninjafix-build.json").unlink()
+    assert config_settings(package) == ["wide=1"]
+
+
+def test_the_options_of_an_old_pip_are_settings():
+    words = ["python", "-u", "-c", "...", "--wide", "bdist_wheel", "-d", "/tmp/x", "--keep-temp"]
+    assert as_settings(settings_of(words)) == [
+        "--global-option=--wide",
+        "--build-option=--keep-temp",
+    ]
+
+
+@slow
+@pytest.mark.parametrize("light", ["uv"], indirect=True)
+def test_an_editable_install_keeps_its_variables(light, source, install, ninjafix):
+    answer_by(source, "extra_compile_args=['-DANSWER=' + os.environ.get('OPS_N', '42')]")
+    install("-e", source, options=(), env={**os.environ, "OPS_N": "7"})
+    stale = {**os.environ, "STALE": "1"}
+    build = [light.python, "setup.py", "-q", "build_ext", "--inplace", "--force"]
+    subprocess.run(build, cwd=source, env=stale, check=True)
+    ninjafix("fix", "--download")
+    assert light.answer() == "7"
+
+
+@slow
+@pytest.mark.parametrize("light", ["uv"], indirect=True)
+def test_with_no_record_the_unknown_options_are_named(source, install_stale, ninjafix):
+    install_stale(source)
+    assert "If it had BUILD_FAILS, OPS_OPTION" in ninjafix("fix", "--download").out
+
+
+@slow
+@pytest.mark.parametrize("light", ["uv"], indirect=True)
+def test_a_secret_setting_is_neither_logged_nor_printed(source, install_stale, ninjafix, tmp_path):
+    setup = source / "setup.py"
+    setup.write_text(f"{setup.read_text()}\nassert 'FAIL' not in os.environ")
+    install_stale("--config-settings=password=hunter2", "--config-settings=wide=1", source)
+    ninjafix("fix", "--download", status=1, env={**os.environ, "FAIL": "1"})
+    (log,) = Path(os.environ["HOME"]).glob(".local/state/ninjafix/logs/ops-*.log")
+    assert "password=****" in log.read_text() and "hunter2" not in log.read_text()
+    (source / "a.cpp").write_text(f"{MODULE}// edited")
+    said = ninjafix("fix", "--download", status=1).text
+    assert "--config-settings=wide=1" in said and "hunter2" not in said
 
 
 @slow

@@ -1,10 +1,14 @@
 """A fork keeps its own code, although its makers publish a wheel of the same name and version."""
 
+import os
 import shutil
 import subprocess
 
 import pytest
 
+from ninjafix.packages import public_source
+from ninjafix.packages.https import Connection
+from tests.packages.test_build_options import upgrade_torch
 from tests.support import environments
 from tests.support.environments import MODULE, project, wheel
 from tests.support.recipes import write_recipes
@@ -94,6 +98,71 @@ def test_a_fork_that_is_not_built_gets_no_later_release(
     makers("1.1")
     ninjafix("fix", "--download", "--no-build", status=1)
     assert light.files() == before
+
+
+def test_any_file_can_make_a_fork(web, source, archive, tmp_path):
+    names = ("kernel.tpp", "generate.py", "fast.cpp")
+    for name in names:
+        (source / name).write_text("1")
+    (source / "MANIFEST.in").write_text(f"include {' '.join(names)}")
+    public = archive(source, "public")
+    web.links("https://pypi.org/simple/ops/", {public.name: public.read_bytes()})
+
+    def changed(name, text):
+        shutil.unpack_archive(public, tmp_path / f"with-{name}")
+        (fork,) = (tmp_path / f"with-{name}").iterdir()
+        (fork / name).write_text(text) if text else (fork / name).unlink()
+        return public_source.changed_from_pypi(fork, "ops", Connection(), tmp_path)
+
+    for name, text in zip((*names, "added.cu"), ("2", "2", None, "1")):
+        assert changed(name, text) == name
+    assert changed("ops/version.py", "WRITTEN_BY_A_BUILD = 1") == ""
+
+
+def test_the_record_tells_which_index_has_the_source(
+    light, on_pypi, source, archive, makers, install, publish, ninjafix, tmp_path
+):
+    archive(source, "index")
+    (source / "a.cpp").write_text(FORKED)
+    private = archive(source, "private")
+    install("ops", options=(), env={**os.environ, "PIP_FIND_LINKS": str(private.parent)})
+    upgrade_torch(tmp_path)
+    makers()
+    publish("2.0", metadata="")
+    assert "No index shows that ops 1.0 came from it" in ninjafix("fix", "--download", status=1).out
+    both = f"{tmp_path / 'index'} {private.parent}"
+    ninjafix("fix", "--download", env={**os.environ, "PIP_FIND_LINKS": both})
+    assert light.answer() == "43"
+
+
+def test_a_source_that_the_build_writes_makes_no_fork(
+    light, source, archive, install, ninjafix, tmp_path
+):
+    setup = source / "setup.py"
+    setup.write_text(f"{setup.read_text()}\nopen('made.h', 'w').write(f'// {{os.getcwd()}}')")
+    archive(source, "index")
+    install("ops", options=())
+    upgrade_torch(tmp_path)
+    assert "Rebuilt ops" in ninjafix("fix", "--download").out
+
+
+def test_between_two_sources_the_installer_chooses(
+    light, web, on_pypi, source, archive, install_stale, ninjafix, monkeypatch
+):
+    (source / "a.cpp").write_text(FORKED)
+    private = archive(source, "private")
+    web.links("https://wheels.test/empty/ops/", {private.name: private.read_bytes()})
+    monkeypatch.setenv("PIP_INDEX_URL", "https://pypi.org/simple/")
+    install_stale("ops")
+    assert "Your indexes differ in ops 1.0" in ninjafix("fix", "--download").err
+    assert light.answer() == "43"
+
+
+def test_an_index_that_is_down_may_have_a_fork(light, web, publish, makers, ninjafix):
+    light.unzip(publish("1.0", "stale", index="private"))
+    web.pages["https://wheels.test/empty/ops/"] = (401, {}, "")
+    makers(files={"core.py": "VALUE = 1\n"})
+    assert "Your ops may be a fork" in ninjafix("fix", "--download", status=1).err
 
 
 def test_fix_rebuilds_a_fork(light, on_pypi, source, archive, makers, install_stale, ninjafix):

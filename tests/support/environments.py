@@ -34,7 +34,6 @@ INIT = "import torch\nfrom . import _C\n"
 # While STALE is set, it builds as if against an older torch.
 SETUP = """
 import os
-import posixpath
 from setuptools import Extension, setup
 if "BUILD_FAILS" in os.environ:
     raise SystemExit("a.cpp:1:1: error: the source is broken")

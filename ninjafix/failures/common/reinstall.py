@@ -24,7 +24,13 @@ from ninjafix.packages.origin import (
     why_origin_is_no_cure,
 )
 from ninjafix.packages.recipes import WHEELS, Recipe, recipe_for, recipe_named
-from ninjafix.packages.replay import lost_arguments, lost_variables, variables_to_replay
+from ninjafix.packages.replay import (
+    config_settings,
+    lost_arguments,
+    lost_variables,
+    shown_setting,
+    variables_to_replay,
+)
 from ninjafix.packages.same_code import why_edited
 
 _IN_ITS_FOLDER = "Run this in the folder that has its setup.py."
@@ -76,12 +82,15 @@ def for_installed(
 
 
 def build_again(package: Distribution, text: str, source: Argv, *modules: str) -> InstallPackage:
-    """Build it with the variables of its first build, and those that give these modules."""
+    """Build it with the options of its first build, and the variables that give these modules."""
     variables = {
         **recipe_named(package.name).variables_for(modules),
         **variables_to_replay(package),
     }
-    return InstallPackage(text, source, tuple(variables.items()), afresh=True)
+    settings = [f"--config-settings={shown_setting(each)}" for each in config_settings(package)]
+    if settings and package.installer == "pip":
+        variables["PIP_USE_PEP517"] = "1"  # before 24.0, it would drop them for a bare setup.py
+    return InstallPackage(text, (*settings, *source), tuple(variables.items()), afresh=True)
 
 
 def for_logged(host: Host, facts: Facts, cure: str, fix_sees_it: bool = True) -> Remedy:

@@ -39,10 +39,18 @@ def _watch_variables(project: str) -> "Any":
     return names
 
 
+def _kind_of(files: "Any") -> str:
+    """Return "" for a wheel that needs no record."""
+    if any(name.startswith("__editable__") for name in files):
+        return "editable" if "torch" in sys.modules else ""
+    return "compiled" if any(".so" in name or name.endswith(".pyd") for name in files) else ""
+
+
 def record_in_wheels(project: str) -> None:
     """Every build backend ends a wheel by writing its RECORD, so the build record goes in there."""
     import base64
     import hashlib
+    import json
     import zipfile
 
     at_start = dict(os.environ)  # setup.py may change them
@@ -51,11 +59,12 @@ def record_in_wheels(project: str) -> None:
 
     def patched(self: "Any", entry: "Any", data: "Any", *args: "Any", **more: "Any") -> "Any":
         path = getattr(entry, "filename", entry)
-        is_compiled = path.endswith(".dist-info/RECORD") and path.count("/") == 1
-        if is_compiled and any(".so" in n or n.endswith(".pyd") for n in self.namelist()):
+        is_last = path.endswith(".dist-info/RECORD") and path.count("/") == 1
+        kind = _kind_of(self.namelist()) if is_last else ""
+        if kind:
             torch = os.path.dirname(getattr(sys.modules.get("torch"), "__file__", ""))
-            control = "".join(command_line()[-1:])
-            file, text = ask("record", project, torch, control, *sorted(names), env=at_start)
+            words = json.dumps(command_line())
+            file, text = ask("record", project, kind, torch, words, *sorted(names), env=at_start)
             path = path[: -len("RECORD")] + file
             info = zipfile.ZipInfo(path)
             info.external_attr = 0o100644 << 16
