@@ -2,7 +2,8 @@
 
     python benchmarks/same_program.py FOLDER...
 
-Each folder is searched for the finished builds that ninjafix has left. Needs objdump and cuobjdump.
+Each folder is searched for the finished builds that ninjafix has left. Needs objdump, cuobjdump
+and nvdisasm.
 
 A CUDA file keeps its flags. A C++ file is compiled both ways at -O0, because how much g++ inlines
 depends on the size of all that the file includes.
@@ -16,6 +17,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Iterator, NamedTuple
@@ -29,18 +31,21 @@ INCIDENTAL = re.compile(
 
 
 class Comparison(NamedTuple):
-    same_kernels: bool
-    functions: int
+    total: int
     different: list[str]
 
 
 def _output(*argv: str | Path) -> str:
-    return subprocess.run(argv, capture_output=True, text=True).stdout
+    return subprocess.run(argv, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def _kernels(path: Path) -> list[str]:
+def _kernels(path: Path) -> dict[str, str]:
+    """Return the instructions of each kernel, for all of its targets."""
     text = INCIDENTAL.sub("", _output("cuobjdump", "-sass", path))
-    return sorted(each.partition("..........")[0] for each in text.split("Function :")[1:])
+    kernels: dict[str, str] = defaultdict(str)
+    for name, body in re.findall(r"(?s)Function : (\S+)(.*?)\.{10}", text):
+        kernels[name] += body
+    return kernels
 
 
 def _functions(path: Path) -> dict[str, str]:
@@ -67,18 +72,25 @@ def _compile(folder: Path, command: str, output: Path, *flags: str) -> Path:
     return output
 
 
-def _compare(folder: Path, command: str) -> Comparison:
+def _comparison(ours: dict[str, str], theirs: dict[str, str]) -> Comparison:
+    names = {*ours, *theirs}
+    return Comparison(len(names), [name for name in names if ours.get(name) != theirs.get(name)])
+
+
+def _compare(folder: Path, command: str) -> tuple[Comparison, Comparison]:
+    """Compare one object's kernels, and its functions."""
     words = shlex.split(command)
-    flags = [] if any(word.endswith(".cu") for word in words) else ["-O0"]
+    is_cuda = any(word.endswith(".cu") for word in words)
+    flags = [] if is_cuda else ["-O0"]
     with tempfile.TemporaryDirectory() as scratch:
         full = _compile(folder, LIGHT.sub("", command), Path(scratch, "full.o"), *flags)
-        light = folder / words[words.index("-o") + 1]
-        if flags:
+        if is_cuda:
+            light = folder / words[words.index("-o") + 1]
+            kernels = _comparison(_kernels(light), _kernels(full))
+        else:
             light = _compile(folder, command, Path(scratch, "light.o"), *flags)
-        ours = _functions(light)
-        theirs = _functions(full)
-        different = [name for name in {*ours, *theirs} if ours.get(name) != theirs.get(name)]
-        return Comparison(_kernels(light) == _kernels(full), len(theirs), different)
+            kernels = Comparison(0, [])
+        return kernels, _comparison(_functions(light), _functions(full))
 
 
 def _light_commands(root: Path) -> Iterator[tuple[Path, str]]:
@@ -89,15 +101,18 @@ def _light_commands(root: Path) -> Iterator[tuple[Path, str]]:
 
 
 def main(roots: list[Path]) -> None:
-    print("| project | objects | with the same kernels | functions | the same |")
+    print("| project | objects | kernels | the same | functions | the same |")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         started = [[pool.submit(_compare, *each) for each in _light_commands(r)] for r in roots]
         for root, futures in zip(roots, started):
             done = [future.result() for future in futures]
-            different = [name for each in done for name in each.different]
-            functions = sum(each.functions for each in done)
-            kernels = sum(each.same_kernels for each in done)
-            cells = (root.name, len(done), kernels, functions, functions - len(different))
+            cells = [root.name, len(done)]
+            different = []
+            for column in zip(*done):
+                total = sum(each.total for each in column)
+                names = [name for each in column for name in each.different]
+                cells += [total, total - len(names)]
+                different += names
             print("|", " | ".join(map(str, cells)), "|", *different, flush=True)
 
 
