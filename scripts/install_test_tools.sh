@@ -32,7 +32,7 @@ wheel ninja-1.13 'ninja==1.13.*'
 wheel cmake-4 'cmake==4.*'
 wheel poetry 'poetry==2.*'
 wheel pdm 'pdm==2.*' 'hishel<2'
-wheel pipenv pipenv
+wheel pipenv 'pipenv==2027.*'
 # The last torch whose lock is a file's existence.
 wheel torch-2.13 torch==2.13.0 numpy setuptools ninja
 # The first nvcc with --concat is 13.4.

@@ -68,11 +68,12 @@ def index(tmp_path_factory):
     write_wheel(files, "light", "2.0", {"__init__.py": ""}, "Requires-Dist: torch<50\n")
     write_wheel(files, "light", "0.1", {"__init__.py": ""}, "Requires-Dist: torch\n")
     sdist(source(root / "ops"), files)
-    download = [sys.executable, "-m", "pip", "download", "-q", "-d", files, "setuptools", "wheel"]
-    subprocess.run(download, check=True, capture_output=True)
+    download = [sys.executable, "-m", "pip", "download", "-q", "-d", files]
+    subprocess.run([*download, "setuptools", "wheel", "build"], check=True, capture_output=True)
     for file in files.iterdir():
-        (root / file.name.partition("-")[0]).mkdir(exist_ok=True)
-        with open(root / file.name.partition("-")[0] / "index.html", "a") as page:
+        folder = root / file.name.partition("-")[0].replace("_", "-")
+        folder.mkdir(exist_ok=True)
+        with open(folder / "index.html", "a") as page:
             page.write(f'<a href="../files/{file.name}">{file.name}</a>\n')
     shutil.rmtree(root / "ops/ops")
     handler = functools.partial(Quiet, directory=root)
@@ -244,14 +245,37 @@ def test_adding_a_package_and_installing_its_lock_from_nothing(
     assert torches(work / ".venv") == {TORCH}
 
 
-def test_pipenv(ninjafix, work, index):
+def pins_another_torch(folder):
+    """No index has that torch, so the build works only with the user's."""
+    requires = "requires = ['setuptools', 'torch==0.0.1']\nbuild-backend = 'setuptools.build_meta'"
+    (source(folder) / "pyproject.toml").write_text(f"[build-system]\n{requires}\n")
+
+
+@pytest.mark.parametrize(
+    ("resolver", "package"), [("pure-python", "ops"), ("pure-python", "./ops"), ("pip", "ops")]
+)
+def test_pipenv(ninjafix, work, index, monkeypatch, resolver, package):
     pipenv = tools.tool("pipenv") / "bin/pipenv"
+    monkeypatch.setenv("PIPENV_RESOLVER", resolver)
+    if package == "./ops":
+        pins_another_torch(work / "ops")
     (work / "Pipfile").write_text(
         f'[[source]]\nname = "pypi"\nurl = "{index}"\nverify_ssl = false\n'
     )
     subprocess.run([pipenv, "install", "--python", sys.executable, "vision"], check=True)
-    assert PROVED in ninjafix("run", "--", pipenv, "install", "ops").err
+    assert PROVED in ninjafix("run", "--", pipenv, "install", package).err
     assert torches(work / ".venv") == {TORCH}
+
+
+@pytest.mark.parametrize("write", [source, pins_another_torch])
+def test_python_m_build(ninjafix, work, monkeypatch, write):
+    env = empty_environment(work, monkeypatch)
+    subprocess.run([*env.pip, "-q", "vision", "build"], check=True)
+    write(work / "ops")
+    said = ninjafix("run", "--", "python", "-m", "build", "ops").err
+    assert "its isolated build is given your torch" in said
+    subprocess.run([*env.pip, "-q", *work.glob("ops/dist/*.whl")], check=True)
+    assert torches(env.prefix) == {TORCH}
 
 
 def test_a_conda_environment_file(ninjafix, work):

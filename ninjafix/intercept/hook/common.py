@@ -29,6 +29,12 @@ def note(variable: str, project: str) -> None:
     os.environ[variable] = os.environ.get(variable, "") + os.path.realpath(project) + "\n"
 
 
+def is_torch(requirement: str) -> bool:
+    import re
+
+    return bool(re.match(r"(?i)torch(?![\w.-])", requirement))
+
+
 class _Patches:
     """A finder that calls a module's patches once that has been imported."""
 
@@ -36,7 +42,9 @@ class _Patches:
         self.waiting: Any = {}
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        patches = self.waiting.get(name.replace("pipenv.patched.", ""))  # pipenv has its own pip
+        # pipenv has its own copies of pip and build.
+        plain = name.replace("pipenv.patched.", "").replace("pipenv.vendor.", "")
+        patches = self.waiting.get(plain)
         if not patches:
             return None
         finders = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))

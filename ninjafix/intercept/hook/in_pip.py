@@ -1,10 +1,9 @@
 """In pip: lets torch extensions see torch, installs torch first, and holds it at its version."""
 
 import os
-import re
 import sys
 
-from .common import FROM_INDEX, HASHED, UNISOLATED, ask, note
+from .common import FROM_INDEX, HASHED, UNISOLATED, ask, is_torch, note
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +15,6 @@ _LEFT_OUT = "NINJAFIX_LEFT_OUT"
 _LAST_PASS = "NINJAFIX_LAST_PASS"
 _REBUILDS = "NINJAFIX_FORCE_BUILD" in os.environ  # ninjafix itself has started this pip
 _AT_START = dict(os.environ)  # pip adds its own, with which a second pip would refuse to build
-_TORCH = re.compile(r"torch(?![\w.-])")
 _may_restart = False
 
 
@@ -84,7 +82,7 @@ def watch_install(module: "Any") -> None:
             identity, name, added = needs.args
             # pip's old resolver refuses a second requirement of one name.
             if not any(each.endswith("resolvelib.resolver") for each in sys.modules):
-                added = [] if answer["names_torch"] else list(filter(_TORCH.match, added))
+                added = [] if answer["names_torch"] else list(filter(is_torch, added))
             if options.ignore_dependencies or options.require_hashes:
                 added = []
             return _torch_first([sys.executable, pip, "install", *words], identity, name, added)

@@ -1,9 +1,8 @@
 """In poetry: lets its isolated builds use the torch of the project's environment."""
 
 import os
-import re
 
-from .common import TARGET, ask
+from .common import TARGET, ask, is_torch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ def share_torch(module: "Any") -> None:
 
     def patched_install(self: "Any", requirements: "Any", **more: "Any") -> "Any":
         if _has_torch():
-            requirements = {r for r in requirements if not re.match(r"(?i)torch(?![\w.-])", r)}
+            requirements = {each for each in requirements if not is_torch(each)}
         return install(self, requirements, **more)
 
     def patched_variables(self: "Any") -> "Any":

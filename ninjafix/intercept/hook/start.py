@@ -23,6 +23,7 @@ _PATCHES = {
     "poetry.installation.executor": "in_poetry.install_wheels_first",
     "pdm.builders.base": "in_pdm.watch_builds",
     "pdm.installers.synchronizers": "in_pdm.watch_install",
+    "build.env": "in_build.share_torch",
     "torch": "gpus.in_program",
 }
 _SETUP_COMMANDS = {"install", "develop", "build", "build_ext", "bdist_wheel", "bdist_egg"}
