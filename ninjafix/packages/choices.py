@@ -10,7 +10,7 @@ from typing import Collection, Mapping
 from ninjafix.system.files import is_owned_by_user
 
 # Conda, images and a cluster's modules set these for everyone. The user may add to them.
-_SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+_SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 _FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_ARGS", "NVCC_PREPEND_FLAGS")
 # setuptools, CMake and the compilers read these on behalf of setup.py.
 TOOL_VARIABLES = (*_SEARCH_PATHS, *_FLAGS, "NVCC_APPEND_FLAGS")
@@ -35,7 +35,7 @@ _CODE_OPTION = re.compile(
     r"|f(?!(?:no-)?(?:(?i:pi[ce])|plt|stack-|omit-frame|merge-const|tree-vector|diagnostics)"
     r"|\w+-(?:sections|prefix-map|protection)|visibility|message|exceptions|permissive|use-ld)\S+)"
 )
-_INCLUDE = re.compile(r"(?<!\S)-(?:I|isystem|iquote|include) *(\S+)")
+_SEARCH_FLAG = re.compile(r"(?<!\S)-(?:I|L|isystem|iquote|include) *(\S+)")
 _PATH = re.compile(r"""(?:^|[\s=:;,'"]|-[IL]|-isystem)((?:/|[A-Za-z]:[\\/])[^\s:;,'"]+)""")
 _OF_AN_INSTALLATION = ("bin/nvcc", "bin/nvcc.exe", "bin/hipcc", "conda-meta", "pyvenv.cfg")
 
@@ -64,8 +64,8 @@ def chosen_in(name: str, value: str, paths: Collection[str]) -> str:
         entries = (each for each in value.split(os.pathsep) if each not in ("", "."))
         return os.pathsep.join(each for each in entries if each in paths or not os.path.isabs(each))
     if name in _FLAGS:
-        includes = _INCLUDE.finditer(value)
-        own = [each[0] for each in includes if each[1] in paths or not os.path.isabs(each[1])]
+        searched = _SEARCH_FLAG.finditer(value)
+        own = [each[0] for each in searched if each[1] in paths or not os.path.isabs(each[1])]
         return " ".join([*_MACRO.findall(value), *_CODE_OPTION.findall(value), *own])
     return value if is_a_choice(name) and not _HARMLESS.fullmatch(name) else ""
 
@@ -81,7 +81,7 @@ def with_compiler_flags(variables: Mapping[str, str | None]) -> dict[str, str | 
 
 
 def to_record(name: str, value: str | None) -> str | None:
-    """The rest of a search path would lead a rebuild to the headers of an old toolkit."""
+    """The rest of a search path would lead a rebuild to the files of an old toolkit."""
     if name in _SEARCH_PATHS:
         return chosen_in(name, value or "", paths_in(name, value or "")) or None
     return value

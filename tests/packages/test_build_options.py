@@ -99,6 +99,8 @@ CONDAS = (
         ("CXXFLAGS", CONDAS, ""),
         ("CXXFLAGS", f"{CONDAS} -fopenmp -mavx2 -Ofast", "-fopenmp -mavx2 -Ofast"),
         ("CPATH", "vendor/include::/usr/include", "vendor/include"),
+        ("LIBRARY_PATH", "vendor/lib:/usr/lib", "vendor/lib"),
+        ("LDFLAGS", "-Wl,-O2 -L/usr/lib -Lvendor/lib", "-Lvendor/lib"),
         ("BLOCK_THREADS", "128", "128"),
         ("MODEL_ARCH", "wide", "wide"),
         ("NVCC_THREADS", "4", ""),
@@ -257,6 +259,25 @@ def test_a_rebuild_has_what_was_read_from_a_copy(light, source, install, ninjafi
     install(source, options=(), env={**os.environ, "OPS_N": "7"})
     upgrade_torch(tmp_path)
     assert "Rebuilt ops" in ninjafix("fix", "--download").out
+    assert light.answer() == "7"
+
+
+@slow
+@pytest.mark.parametrize("light", ["uv"], indirect=True)
+def test_a_rebuild_links_the_library_of_the_first_build(light, source, install, ninjafix, tmp_path):
+    """Today's shell leads to another library of that name, in a conda environment."""
+    for folder, answer in (("own/lib", 7), ("conda/lib", 42)):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "a.cpp").write_text(f"int answer() {{ return {answer}; }}")
+        build = "g++ -fPIC -c a.cpp && ar rc libanswer.a a.o"
+        subprocess.run(build, shell=True, cwd=tmp_path / folder, check=True)
+    (tmp_path / "conda/conda-meta").mkdir()
+    answer_by(source, "extra_objects=['-lanswer']")
+    (source / "a.cpp").write_text("int answer();" + MODULE.replace("42", "answer()"))
+    install(source, options=(), env={**os.environ, "LIBRARY_PATH": str(tmp_path / "own/lib")})
+    upgrade_torch(tmp_path)
+    today = {**os.environ, "LIBRARY_PATH": str(tmp_path / "conda/lib")}
+    assert "Rebuilt ops" in ninjafix("fix", "--download", env=today).out
     assert light.answer() == "7"
 
 
