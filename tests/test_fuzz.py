@@ -12,7 +12,7 @@ ROUNDS = int(os.environ.get("NINJAFIX_FUZZ", "500"))
 MANIFESTS = sorted((tools.REPOSITORY / "tests/data/manifests").glob("*/build.ninja"))
 LOGS = tools.REPOSITORY / "tests/logs"
 PARSERS = """manifest command ninja_log binary windows_binary package log build_record index_page
-source_archive recipe python_file"""
+source_archive recipe lock python_file"""
 
 
 @pytest.fixture

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from ninjafix.failures.common import (
     Facts,
     Failure,
+    Finding,
     Host,
     Manual,
     Messages,
@@ -25,6 +28,7 @@ _LOG_IN = RunAgain(
     "Installers do not remember the password in a URL. Add a line `machine HOST login NAME "
     "password PASSWORD` to ~/.netrc, and try again."
 )
+_TAKE_IT_AS_IT_IS = Manual("Get the old file back, or install the new one under `ninjafix run`.")
 
 FAILURE = Failure(
     CODE,
@@ -88,3 +92,11 @@ def remedy(host: Host, facts: Facts) -> Remedy | None:
     return SetVariable(
         "Set https_proxy so that it can, or make it build from source.", name, "TRUE"
     )
+
+
+def of_error(error: Exception) -> Finding:
+    """For a download that ninjafix has asked for itself."""
+    text = str(error)
+    if "recorded hash" in text:
+        return Finding(CODE, text, _TAKE_IT_AS_IT_IS)
+    return Finding(CODE, text, _LOG_IN if re.search(r"\s\(?401\s", text) else FAILURE.cure)

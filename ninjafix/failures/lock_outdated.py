@@ -28,6 +28,11 @@ def after_replacing(name: str, version: str, prefix: str) -> Findings:
         message = (
             f"{lock.file} still has {name} {lock.versions[0]}, and {lock.tool} will put that back."
         )
-        folder = (_FOLDER_OPTION[lock.tool], str(lock.file.parent))
-        command = (lock.tool, "add", *folder, f"{name}=={version}")
-        yield Finding(CODE, message, Manual(FAILURE.cure.description, command))
+        pin = f"{name}=={version}"
+        text = FAILURE.cure.description
+        if lock.tool in _FOLDER_OPTION:
+            folder = (_FOLDER_OPTION[lock.tool], str(lock.file.parent))
+            cure = Manual(text, (lock.tool, "add", *folder, pin))
+        else:
+            cure = Manual(f"{text} In its folder:", (lock.tool, "install", pin))
+        yield Finding(CODE, message, cure)

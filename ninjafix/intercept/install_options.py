@@ -38,6 +38,7 @@ def options_for(
         index_options=request.index_options,
         uv=program if tool_of(program) == "uv" else None,
         watches=True,
+        isolates=bool(no_isolation_flag(command)),
         prebuild=prebuild,
         wheels=wheels,
     )
@@ -47,8 +48,12 @@ def _folder_of_pip_wheel(command: Sequence[str]) -> str:
     words = inner_command(command)
     if tool_of(words[0]) != "pip" or not builds_wheel(words):
         return ""
-    named = wheel_folders(command)[2:] or [os.environ.get("PIP_WHEEL_DIR", os.curdir)]
-    return os.path.abspath(named[-1])
+    named = option_value(_spaced(words), "--wheel-dir", "-w")
+    return os.path.abspath(named or os.environ.get("PIP_WHEEL_DIR", os.curdir))
+
+
+def _spaced(words: Sequence[str]) -> list[str]:
+    return [part for word in words for part in _ATTACHED.split(word) if part]
 
 
 def install_request(command: Sequence[str]) -> InstallRequest:
@@ -72,10 +77,10 @@ def uv_installs(command: Sequence[str]) -> list[InstallRequest]:
 
 
 def wheel_folders(command: Sequence[str]) -> list[str]:
-    """Return the folders in which the command's tools may leave a wheel."""
-    options = ("--wheel-dir", "-w", "--out-?dir", "-o", "--dist-dir", "-d")
-    spaced = ([w for word in step for w in _ATTACHED.split(word) if w] for step in steps(command))
-    return [os.curdir, "dist", *filter(None, (option_value(step, *options) for step in spaced))]
+    """Return the folders that may get a wheel. Each tool has its own options, so all count."""
+    words = (word for step in steps(command) for word in _spaced(step))
+    named = (re.sub(r"^-[\w-]+=", "", word) for word in words)
+    return [os.curdir, "dist", *filter(os.path.isdir, named)]
 
 
 def no_isolation_flag(command: Sequence[str]) -> str | None:

@@ -25,6 +25,7 @@ from ninjafix.intercept.uv_environment import command_of_process, environment_of
 from ninjafix.intercept.variables import absent_gpus, described, jobs_for
 from ninjafix.machine.machine import Machine
 from ninjafix.model.errors import NinjafixError, describe
+from ninjafix.packages.distribution import installed
 from ninjafix.packages.project import Project
 from ninjafix.packages.recipes import Recipe, recipe_named
 from ninjafix.system.platform import WINDOWS
@@ -54,6 +55,7 @@ class Reply:
     unset: list[str] = field(default_factory=list)
     first: list[str] = field(default_factory=list)  # for sys.path
     last: list[str] = field(default_factory=list)
+    unasked: list[str] = field(default_factory=list)  # metadata folders that come with those
     gpus: list[object] = field(default_factory=list)  # that torch must believe in
     assumes_gpu: bool = False  # first try it with some GPU
     rebuild_before: float = 0  # older outputs are out of date
@@ -114,7 +116,9 @@ def _with_torch(
     """Return the machine with the Python that will get the package, and let the build see that."""
     machine = Machine(python, settings.policy)
     if not reply.target:
-        reply.first += supply_for(settings, project, machine, was_isolated)
+        # Our own rebuild is never isolated, and stands for one that would have been.
+        is_rebuild = settings.options.isolates and FORCE_BUILD in os.environ
+        reply.first += supply_for(settings, project, machine, was_isolated or is_rebuild)
         return machine
     target = Machine(reply.target, settings.policy)
     uv = running_command()
@@ -124,6 +128,9 @@ def _with_torch(
         reply.refusal = f"ninjafix: {project.name} must wait until torch is installed."
     elif target.torch:
         (reply.first if machine.torch else reply.last).extend(target.python.paths)
+        own = {each.key for each in installed(machine.python.paths)}
+        others = (each for each in installed(target.python.paths) if each.key not in own)
+        reply.unasked = [str(each.info) for each in others if each.key != "setuptools"]
         send_message(f"{project.name}: its isolated build is given your torch")
     return target
 

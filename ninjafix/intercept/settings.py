@@ -32,6 +32,7 @@ class RunOptions(NamedTuple):
     prebuild: bool = False  # the command is told that it has the named GPUs
     wheels: WheelOptions = WheelOptions()
     verbose: bool = False  # tell of each variable, even before an install
+    isolates: bool = False  # the installer would download what a build declares
 
 
 class WrapperSettings(NamedTuple):

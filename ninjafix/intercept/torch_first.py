@@ -206,6 +206,7 @@ def uv_command(command: Sequence[str]) -> Command | None:
         if (
             tool_of(words[0]) != "uv"
             or is_elsewhere
+            or request.has_lock
             or "--dry-run" in words
             or not is_installer(command)
         ):

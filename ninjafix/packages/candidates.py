@@ -193,8 +193,13 @@ class Candidates:
             self.pass_over(str(error))
 
     def _indexes(self) -> list[Index]:
-        url = origin.torch_index(self.torch) if origin.is_on_torch_index(self.package) else ""
-        lock = lock_for(self.package.name, self.python.prefix)
+        package = self.package
+        url = origin.torch_index(self.torch) if origin.is_on_torch_index(package) else ""
+        lock = lock_for(package.name, self.python.prefix)
+        # Any other index may have a namesake, of which this is a fork.
+        is_locked = lock and package.version in lock.versions and not origin.is_companion(package)
+        if lock and lock.url and is_locked and not lock.url.startswith(origin.TORCH_INDEX):
+            return [self.installer.index_with_login(lock.url)]
         url = url or (lock.url if lock else "")
         if not url:
             return self.installer.indexes()

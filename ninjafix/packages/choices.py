@@ -13,7 +13,7 @@ from ninjafix.system.files import is_owned_by_user
 _SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 _FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_ARGS", "NVCC_PREPEND_FLAGS")
 # setuptools, CMake and the compilers read these on behalf of setup.py.
-TOOL_VARIABLES = (*_SEARCH_PATHS, *_FLAGS, "NVCC_APPEND_FLAGS")
+TOOL_VARIABLES = (*_SEARCH_PATHS, *_FLAGS, "NVCC_APPEND_FLAGS", "DIST_EXTRA_CONFIG")
 
 # These describe a machine or a shell.
 _OF_THE_MACHINE = re.compile(

@@ -49,10 +49,11 @@ def _parser() -> _Parser:
         "--quiet -q",
         "--verbose -v",
         "--no-build-isolation",
+        "--only-deps --only-dependencies",
     ):
         parser.add_argument(*names.split(), action="store_true")
     for names in (
-        "--files -r --requirement --requirements",
+        "--files -r --requirement --requirements --requirements-from-script",
         "--limits -c --constraint --constraints --overrides",
         "--renewed -P --upgrade-package --reinstall-package",
         "--editable -e",
@@ -79,6 +80,7 @@ class InstallRequest:
         self.target = ""
         self.prefix = ""
         self.is_complete = True  # False if a part could not be read, and may say anything
+        self.has_lock = False  # a pylock.toml, beside which uv takes no constraint or override
         self.forbids_cache = False
         self._renews_all = False
         self._renewed: list[str] = []
@@ -100,6 +102,9 @@ class InstallRequest:
         operands = [word for word in rest if not word.startswith("-")]
         if "pip" in operands and "sync" in operands:
             given.files += filter(os.path.isfile, operands)
+        if given.only_deps:
+            folders = filter(os.path.isdir, (re.sub(r"\[.*", "", word) for word in operands))
+            given.files += (os.path.join(each, "pyproject.toml") for each in folders)
         lines += [word for word in operands if word not in given.files] + given.editable
         self.editables += given.editable
         self.target = self.target or given.target or ""
@@ -141,6 +146,7 @@ class InstallRequest:
         data = read_or_empty(path)
         text = data.decode(json.detect_encoding(data), "replace")
         if path.endswith((".toml", ".py")):  # a project, or a lock file
+            self.has_lock = self.has_lock or os.path.basename(path).startswith("pylock.")
             locked = re.findall(r'(?m)^name = "(.*)"\s+version = "(.*)"', text)
             lines += map("==".join, locked)
             lines += re.findall(r"""['"]([\w.-]+ *[<>=~!@][^'"]*)['"]""", text)
@@ -163,7 +169,8 @@ class InstallRequest:
 
     @property
     def has_hashes(self) -> bool:
-        return any("--hash" in line for line in self.requirements + self.constraints)
+        lines = self.requirements + self.constraints
+        return self.has_lock or any("--hash" in line for line in lines)
 
     def hashes_of(self, name: str) -> Argv:
         return tuple(re.findall(r"--hash[= ]+(\S+)", " ".join(self._lines_for(name))))

@@ -33,6 +33,7 @@ from ninjafix.system.wrappers import BYPASS
 
 _MAX_LISTED = 400
 _ADDRESS_OPTIONS = (["--index-url"], ["--extra-index-url"], ["--index"], ["--default-index"])
+_LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 _WRONG_HASH = re.compile(r"DO NOT MATCH THE HASHES|Hash mismatch for")
 _NO_MATCH = re.compile(r"No matching distribution|No solution found|ResolutionImpossible")
 _UNREACHABLE = re.compile(
@@ -161,12 +162,18 @@ class Installer:
 
     def index_at(self, url: str) -> Index:
         if self.using.uv:
-            return Index(url, ("--index", url))
+            return Index(without_passwords(url), ("--index", url))
         empty = self.scratch.folder / "no-links"  # pip ignores a variable with no value
         empty.mkdir(exist_ok=True)
         variables = {"INDEX_URL": url, "EXTRA_INDEX_URL": url, "FIND_LINKS": empty.as_uri()}
         pairs = tuple((f"PIP_{name}", value) for name, value in variables.items())
         return Index(without_passwords(url), (), pairs)
+
+    def index_with_login(self, url: str) -> Index:
+        """A lock file leaves out the login, which the installer's settings may have."""
+        known = re.findall(r"""\w+://[^\s'"]+""", " ".join(self.settings.values()))
+        same = (each for each in known if _LOGIN.sub("", each).rstrip("/") == url.rstrip("/"))
+        return self.index_at(max([url, *same], key=len))
 
     @cached_property
     def settings(self) -> dict[str, str]:

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import json
+import os
+import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.system.files import read_text
 from ninjafix.system.text import parse_toml
 
 _TOOLS = ("uv", "poetry", "pdm")
+_PYPI = re.compile(r"//pypi\.(python\.)?org/")
+_DAMAGED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
 _MAX_BYTES = 64 << 20
 
 
@@ -23,33 +28,57 @@ class LockFile(NamedTuple):
 
 def lock_for(name: str, prefix: str) -> LockFile | None:
     """Return the lock that has this package. `prefix` is that of its environment."""
-    environment = Path(prefix)
-    here = Path.cwd()
-    # poetry and pdm may keep it in a folder of their own. The user is then inside the project.
-    named = (
-        folder
-        for folder in (here, *here.parents)
-        if environment.parent.name in ("virtualenvs", "venvs")
-        and (folder / "pyproject.toml").is_file()
-    )
-    for folder in (environment.parent, *named):
+    key = canonical_name(name)
+    for folder in _project_folders(Path(prefix)):
         for tool in _TOOLS:
             file = folder / f"{tool}.lock"
-            same = [each for each in packages_in(file) if each["name"] == canonical_name(name)]
+            same = [each for each in packages_in(file) if each["name"] == key]
             if same:
                 return LockFile(tool, file, [each["version"] for each in same], _index_of(same[0]))
+        if lock := _of_pipenv(folder / "Pipfile.lock", key):
+            return lock
+    return None
+
+
+def _project_folders(environment: Path) -> Iterator[Path]:
+    yield environment.parent
+    yield from map(Path, read_text(environment / ".project").splitlines())  # pipenv writes it
+    # poetry and pdm may keep it in a folder of their own. The user is then inside the project.
+    if environment.parent.name in ("virtualenvs", "venvs"):
+        folders = (Path.cwd(), *Path.cwd().parents)
+        yield from (folder for folder in folders if (folder / "pyproject.toml").is_file())
+
+
+def _of_pipenv(file: Path, key: str) -> LockFile | None:
+    with contextlib.suppress(*_DAMAGED):
+        groups = json.loads(read_text(file, _MAX_BYTES))
+        urls = {each["name"]: each["url"] for each in groups.pop("_meta")["sources"]}
+        for group in groups.values():
+            for entry in (entry for name, entry in group.items() if canonical_name(name) == key):
+                url = os.path.expandvars(urls.get(entry.get("index"), ""))
+                return LockFile("pipenv", file, [entry["version"].lstrip("=")], _unless_pypi(url))
     return None
 
 
 def packages_in(file: Path) -> list[dict[str, Any]]:
     """Return a lock's entries, or none if it is missing or damaged."""
-    with contextlib.suppress(ValueError, KeyError, TypeError):
+    with contextlib.suppress(*_DAMAGED):
         packages = parse_toml(read_text(file, _MAX_BYTES))["package"]
-        return [{"version": "", **each, "name": canonical_name(each["name"])} for each in packages]
+        return list(map(_checked, packages))
     return []
+
+
+def _checked(package: dict[str, Any]) -> dict[str, Any]:
+    name = canonical_name(package["name"])
+    version = str(package.get("version", ""))
+    return {**package, "name": name, "version": version, "source": {**package.get("source", {})}}
 
 
 def _index_of(package: dict[str, Any]) -> str:
     source = package.get("source", {})
     url = source.get("url", "") if source.get("type") == "legacy" else source.get("registry", "")
-    return str(url) if "://" in url and "//pypi.org/" not in url else ""
+    return _unless_pypi(str(url))
+
+
+def _unless_pypi(url: str) -> str:
+    return url if "://" in url and not _PYPI.search(url) else ""

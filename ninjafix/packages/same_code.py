@@ -15,6 +15,7 @@ from ninjafix.packages.distribution import (
     hash_of,
     record_hash,
 )
+from ninjafix.packages.origin import Origin, archive_hashes, origin_of
 from ninjafix.packages.project import Project
 from ninjafix.packages.source_tree import compiled_sources, files_in, source_hash
 from ninjafix.system.files import read_or_empty, read_text
@@ -161,6 +162,16 @@ def why_edited(package: Distribution, folder: Path) -> str:
     if is_edited:
         changed = os.path.relpath(newer[0], folder) if newer else "a source file"
     return f"{changed} has changed in {folder} since the install"
+
+
+def why_rewritten(package: Distribution) -> str:
+    """The same for a source archive. uv records no hash, so with no record only its time tells."""
+    archive = package.local_origin
+    if not (archive and origin_of(package) is Origin.ARCHIVE and archive.is_file()):
+        return ""
+    is_known = archive_hashes(package) or record_of(package).source
+    is_newer = archive.stat().st_mtime > os.stat(package.info / "direct_url.json").st_mtime
+    return f"{archive} has changed since the install" if is_newer and not is_known else ""
 
 
 def _changed_module(package: Distribution, folder: Path, installed_at: float) -> str:

@@ -38,7 +38,7 @@ from ninjafix.version import __version__
 # torch, setuptools, CMake and the compilers read these without setup.py's help.
 _OF_TOOLS = re.compile(
     r".*FLAGS|(TORCH|NVCC|CMAKE|SKBUILD|SETUPTOOLS|USE|WITH|BUILD)_.*"
-    r"|DEBUG|CPATH|\w*(INCLUDE|LIBRARY)_PATH"
+    r"|DEBUG|DIST_EXTRA_CONFIG|CPATH|\w*(INCLUDE|LIBRARY)_PATH"
 )
 # Their versions do not show in a binary.
 _ONLY_TOOLS = {"pip", "setuptools", "wheel", "packaging", "ninja", "psutil"}
@@ -48,6 +48,7 @@ _SOURCE_NAME = rb"[^\0\s\"]*\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inl|inc)\b"
 _STARTS_A_TOOL = re.compile(r"""['"](cmake|make|meson|bash|sh)['" ]|\.sh['" ]|\bskbuild\b""")
 # One of these changes when the system gets other headers or libraries.
 _OF_THE_SYSTEM = ("/etc/ld.so.cache", "/var/lib/dpkg/status")
+_OF_DISTUTILS = ("~/.pydistutils.cfg", "~/pydistutils.cfg")  # options for every build
 _SYSTEM_HEADERS = ("/usr/include", "/usr/local/include")
 _HEADERS = (".h", ".hpp", ".cuh", ".inl", ".pxd")
 _ANYWHERE = "anywhere"
@@ -121,6 +122,7 @@ class WheelCache:
         if str(include) not in _SYSTEM_HEADERS:  # by content, so that a like environment matches
             yield [(file.relative_to(include), digest_file(file)) for file in _files_in(include)]
         yield self._chosen_variables()
+        yield [read_text(os.path.expanduser(file)) for file in _OF_DISTUTILS]
         used = [each for each in installed(python.paths) if self._is_used(each)]
         yield sorted((each.key, each.version, _edited_headers(each)) for each in used)
         if os.path.exists(repository_of(folder) / ".git"):  # the version may come from there

@@ -68,5 +68,5 @@ class CommandJob:
             try:
                 self.command.supply(remedy.requirement)
             except (DownloadError, UnfitError) as error:
-                return Finding(download_failed.CODE, str(error), download_failed.FAILURE.cure)
+                return download_failed.of_error(error)
         return finding

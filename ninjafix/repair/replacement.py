@@ -137,7 +137,8 @@ class ReplacementSearch:
             )
         wheel = self.builder.build(candidate)
         self._check_is_same_code(wheel)
-        if origin_of(self.package) is Origin.INDEX:
+        is_unpacked = origin_of(self.package) in (Origin.INDEX, Origin.ARCHIVE)
+        if is_unpacked and not archive_hashes(self.package):
             self._check_is_recorded_source(wheel)
         self._check_modules(wheel, is_built=True)
         for module, targets in self.builder.lost_targets(wheel).items():

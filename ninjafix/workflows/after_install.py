@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Sequence
 
+from ninjafix.failures import stale_binary
 from ninjafix.intercept.install_kind import is_installer
 from ninjafix.intercept.install_options import install_request, wheel_folders
 from ninjafix.intercept.installs import Before
@@ -20,6 +21,7 @@ from ninjafix.model.remedies import PipInstall
 from ninjafix.packages.candidates import Limits
 from ninjafix.packages.distribution import Distribution, canonical_name, installed
 from ninjafix.packages.installer import Index
+from ninjafix.packages.lock_files import lock_for
 from ninjafix.packages.origin import Origin, origin_of, source_arguments, torch_index
 from ninjafix.packages.recipes import recipe_named
 from ninjafix.packages.site import site_for
@@ -27,7 +29,7 @@ from ninjafix.repair.environment import Environment
 from ninjafix.repair.request import PackageReport, Request
 from ninjafix.system.scratch import scratch_space
 from ninjafix.system.wrappers import STARTED
-from ninjafix.workflows.check_packages import is_replaceable
+from ninjafix.workflows.check_packages import check_package, is_replaceable
 from ninjafix.workflows.fix_packages import carry_out, new_search
 from ninjafix.workflows.prove_install import AGAIN, Checkout, prove_package, prove_wheel
 
@@ -69,9 +71,12 @@ class Install:
         names = {folder: canonical_name(facts.name) for folder, facts in projects.items()}
         builds_cuda = {names[folder]: facts.builds_cuda for folder, facts in projects.items()}
         compiled = {names.get(folder) for folder, _ in events.reports}
+        torch = environment.find("torch")
+        is_torch_new = bool(torch and not self.before.has(torch))
         reports = []
         for package in environment.packages:
             if self.before.has(package):
+                reports += self._left_behind(environment, package, is_torch_new, notify)
                 continue
             is_new_binary = package.key in builds_cuda and package.binaries
             is_expected = is_new_binary or builds_cuda.get(package.key)
@@ -90,6 +95,31 @@ class Install:
             if name in builds_cuda or "-linux_" in wheel.name:
                 reports.append(prove_wheel(environment, wheel, builds_cuda.get(name)))
         return reports
+
+    def _left_behind(
+        self,
+        environment: Environment,
+        package: Distribution,
+        is_torch_new: bool,
+        notify: Callable[[str], None],
+    ) -> list[PackageReport]:
+        """For one that the command has left alone. It counts only if the command asks for it."""
+        is_named = self._installs_here and self.request.names(package.key)
+        if not (is_named or is_torch_new) or not environment.context(package).is_relevant:
+            return []
+        report = check_package(environment, package)
+        stale = [f for f in report.findings if f.code == stale_binary.CODE and not f.advisory]
+        if stale and (is_named or lock_for(package.name, environment.machine.python.prefix)):
+            return [report]
+        for finding in stale[:1]:
+            notify(f"torch has changed, and {package} no longer works. {finding.fix}")
+        return []
+
+    @property
+    def _installs_here(self) -> bool:
+        request = self.request
+        is_elsewhere = request.target or request.prefix or self.session.options.builds_wheel
+        return is_installer(self.command) and not (is_elsewhere or "--dry-run" in self.command)
 
     def _new_wheels(self, events: Events, machine: Machine) -> list[Path]:
         is_commands = machine.python.prefix == self.session.machine.python.prefix

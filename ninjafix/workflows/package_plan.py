@@ -121,8 +121,7 @@ def none_found(search: ReplacementSearch, report: PackageReport) -> PackageRepor
     package = search.package
     candidates = search.candidates
     causes = list(search.build_failure)
-    for error in candidates.errors[-1:]:
-        causes.append(Finding("download-failed", str(error), download_failed.FAILURE.cure))
+    causes += map(download_failed.of_error, candidates.errors[-1:])
     errors = set(map(str, candidates.errors))
     reasons = [reason for reason in search.passed_over if reason not in errors]
     if len(reasons) > _REASONS_SHOWN:

@@ -1,11 +1,13 @@
 """`fix` in a project whose lock file decides the versions. Its `.venv` is not activated."""
 
+import json
 import subprocess
 import sys
 
 import pytest
 
 from ninjafix.failures.lock_outdated import after_replacing
+from ninjafix.packages.lock_files import lock_for
 from tests.support.environments import Env, project, sdist, wheel
 
 LOCK = '[[package]]\nname = "My_Ops"\nversion = "1.0+cu121"\n'
@@ -21,6 +23,31 @@ def test_only_another_version_than_the_locked_one_is_reported(tmp_path, tool):
     assert list(after_replacing("my-ops", "1.0", prefix)) == []
     assert list(after_replacing("other", "2.0", prefix)) == []
     assert list(after_replacing("my-ops", "2.0", str(tmp_path / "elsewhere/env"))) == []
+
+
+def test_pipenvs_lock_is_found_from_its_environment(tmp_path, monkeypatch):
+    (tmp_path / "envs/app").mkdir(parents=True)
+    (tmp_path / "envs/app/.project").write_text(str(tmp_path))
+    lock = {
+        "_meta": {"sources": [{"name": "own", "url": "https://${HOST}/simple"}]},
+        "default": {"My_Ops": {"index": "own", "version": "==1.0"}},
+    }
+    (tmp_path / "Pipfile.lock").write_text(json.dumps(lock))
+    monkeypatch.setenv("HOST", "example.org")
+    prefix = str(tmp_path / "envs/app")
+    assert lock_for("my-ops", prefix).url == "https://example.org/simple"
+    (finding,) = after_replacing("my-ops", "2.0", prefix)
+    assert finding.remedy.command == ("pipenv", "install", "my-ops==2.0")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "[]", "[" * 100_000, '{"_meta": 1}', '{"_meta": {"sources": []}, "a": {"ops": 1}}'],
+    ids=len,
+)
+def test_a_damaged_lock_of_pipenv_is_none(tmp_path, text):
+    (tmp_path / "Pipfile.lock").write_text(text)
+    assert lock_for("ops", str(tmp_path / ".venv")) is None
 
 
 @pytest.fixture

@@ -125,7 +125,9 @@ def test_a_password_in_the_command_is_neither_shown_nor_stored(ninjafix, light, 
         "echo 'OSError: CUDA_HOME environment variable is not set.' >&2; exit 1",
     )
     url = "https://me:hunter2@mirror.invalid/simple"
-    result = ninjafix("run", "--", pip, "install", "-i", url, "ops", status=1)
+    settings = ("-C", "password=hunter2", "--config-settings=sdk_token=hunter2hunter2hunter2")
+    result = ninjafix("run", "--", pip, "install", "-i", url, *settings, "ops", status=1)
+    assert "password=****" in result.err
     assert "me:****@mirror.invalid" in result.err and "hunter2" not in result.text
     files = (path for path in own_home.rglob("*") if path.is_file() and not path.is_symlink())
     assert not any(b"hunter2" in path.read_bytes() for path in files)
@@ -150,6 +152,17 @@ def test_a_password_in_the_command_is_neither_shown_nor_stored(ninjafix, light, 
     ],
 )
 def test_what_counts_as_asking_for_another_torch(words, asks):
+    assert InstallRequest(words.split()).asks_for_another("torch", TORCH, PYTHON) == asks
+
+
+@pytest.mark.parametrize(
+    ("words", "asks"),
+    [("--requirements-from-script s.py", True), ("--only-deps .[gpu]", True), (".", False)],
+)
+def test_a_file_whose_requirements_the_command_names(words, asks, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "s.py").write_text('# /// script\n# dependencies = ["torch<2"]\n# ///\n')
+    (tmp_path / "pyproject.toml").write_text('[project]\ndependencies = ["torch<2"]\n')
     assert InstallRequest(words.split()).asks_for_another("torch", TORCH, PYTHON) == asks
 
 

@@ -278,6 +278,59 @@ def test_python_m_build(ninjafix, work, monkeypatch, write):
     assert torches(env.prefix) == {TORCH}
 
 
+def test_a_wheel_is_proved_in_any_folder(ninjafix, work, monkeypatch):
+    env = empty_environment(work, monkeypatch)
+    subprocess.run([*env.pip, "-q", "vision", "build"], check=True)
+    (source(work / "ops") / "a.cpp").write_text(environments.MODULE.replace("Init__C", "Init_X"))
+    said = ninjafix("run", "--", "python", "-m", "build", "-w", "-o", "out", "ops", status=1).err
+    assert "importing it fails" in said
+
+
+def test_an_isolated_build_gets_no_plugin_of_the_environment(ninjafix, work, monkeypatch):
+    """This one finds files for the archive, as setuptools-scm does."""
+    env = empty_environment(work, monkeypatch)
+    subprocess.run([*env.pip, "-q", "vision", "build"], check=True)
+    info = env.site / "finder-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: finder\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[setuptools.file_finders]\nfinder = finder:find")
+    (env.site / "finder.py").write_text("find = lambda folder: ['notes.txt']")
+    (source(work / "ops") / "notes.txt").touch()
+    ninjafix("run", "--", "python", "-m", "build", "--sdist", "ops")
+    listed = subprocess.check_output(["tar", "tf", "ops/dist/ops-1.0.tar.gz"], text=True)
+    assert "a.cpp" in listed and "notes.txt" not in listed
+
+
+def test_uv_installs_a_pylock(ninjafix, work, monkeypatch):
+    env = empty_environment(work, monkeypatch)
+    subprocess.run(["uv", "pip", "install", "-q", f"torch=={TORCH}"], check=True)
+    lock = ["uv", "pip", "compile", "-q", "-", "-o", "pylock.toml"]
+    subprocess.run(lock, input=b"vision", check=True)
+    ninjafix("run", "--", "uv", "pip", "install", "-r", "pylock.toml")
+    assert env.output("import vision") == ""
+
+
+def test_a_package_that_the_command_leaves_broken(ninjafix, work, monkeypatch):
+    empty_environment(work, monkeypatch)
+    uv = ("run", "--", "uv", "pip", "install")
+    ninjafix(*uv, "ops", f"torch=={TORCH}")
+    said = ninjafix(*uv, f"torch=={NEWER}").err
+    assert "torch has changed, and ops 1.0 no longer works" in said
+    assert "ops" not in ninjafix(*uv, "wheel").err
+    ninjafix(*uv, "--dry-run", "ops")
+    assert "ninjafix fix --download --package ops" in ninjafix(*uv, "ops", status=1).err
+
+
+def test_a_cached_wheel_is_built_again_with_what_it_declares(ninjafix, work, monkeypatch):
+    """The environment has no setuptools, which the user's isolated build would have fetched."""
+    env = empty_environment(work, monkeypatch)
+    uv = ("run", "--", "uv", "pip", "install")
+    ninjafix(*uv, "ops", f"torch=={TORCH}")
+    subprocess.run(["uv", "pip", "uninstall", "-q", "ops"], check=True)
+    assert "It came from a cache" in ninjafix(*uv, "ops", f"torch=={NEWER}").err
+    assert torches(env.prefix) == {NEWER}
+
+
 def test_a_conda_environment_file(ninjafix, work):
     shutil.which("micromamba") or tools.missing("micromamba")
     source(work / "ops")

@@ -1,6 +1,7 @@
 """A wheel, a rebuild and the cache keep to the options and the inputs of a build."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -279,6 +280,30 @@ def test_a_rebuild_links_the_library_of_the_first_build(light, source, install, 
     today = {**os.environ, "LIBRARY_PATH": str(tmp_path / "conda/lib")}
     assert "Rebuilt ops" in ninjafix("fix", "--download", env=today).out
     assert light.answer() == "7"
+
+
+@slow
+@pytest.mark.parametrize("light", ["uv"], indirect=True)
+def test_options_in_the_files_of_distutils(light, source, install, ninjafix, tmp_path):
+    (source / "a.cpp").write_text(
+        f"#ifndef WIDE\n#define WIDE 42\n#endif{MODULE.replace('42', 'WIDE')}"
+    )
+    extra = tmp_path / "extra.cfg"
+    extra.write_text("[build_ext]\ndefine = WIDE\n")
+
+    def answer(**variables):
+        shutil.rmtree(source / "build", ignore_errors=True)
+        install("--reinstall", source, options=(), env={**os.environ, **variables})
+        return light.answer()
+
+    assert answer() == "42"
+    own = Path(shutil.copy(extra, Path.home() / ".pydistutils.cfg"))
+    assert answer() == "1"
+    own.unlink()
+    assert answer(DIST_EXTRA_CONFIG=str(extra)) == "1"
+    upgrade_torch(tmp_path)
+    assert "Rebuilt ops" in ninjafix("fix", "--download").out
+    assert light.answer() == "1"
 
 
 @slow

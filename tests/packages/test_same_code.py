@@ -157,8 +157,26 @@ def test_an_archive_must_still_be_the_same(ninjafix, light, install_stale, tmp_p
     )
     sdist(strangers(tmp_path / "theirs", tmp_path / "ran"), tmp_path / "files")
     (tmp_path / "ran").unlink()
-    assert "hash" in ninjafix(*FIX, status=1).out.lower()
+    said = ninjafix(*FIX, status=1).out
+    assert "hash" in said and "network" not in said
     assert not (tmp_path / "ran").exists()
+
+
+@with_uv
+@pytest.mark.parametrize("has_record", [True, False])
+def test_an_archive_with_no_hash_and_other_kernels(ninjafix, light, tmp_path, has_record):
+    folder = project(tmp_path / "ops")
+    archive = sdist(folder, tmp_path / "files")
+    command = [*light.pip, "--no-build-isolation", archive]
+    stale = {**os.environ, "STALE": "1"}
+    if has_record:
+        ninjafix("run", "--", *command, env=stale, status=1)
+    else:
+        subprocess.run(command, env=stale, check=True)
+    change(folder / "a.cpp", "42", "43")
+    sdist(folder, tmp_path / "files")
+    why = "its compiled sources are not those" if has_record else "has changed since the install"
+    assert why in ninjafix(*FIX, status=1).out
 
 
 @with_uv

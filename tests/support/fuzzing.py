@@ -34,6 +34,7 @@ from ninjafix.packages import origin, public_source, recipes
 from ninjafix.packages.build_record import FILE, BuildRecord, record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.listing import links_in
+from ninjafix.packages.lock_files import lock_for
 from ninjafix.packages.variants import variant_of
 from ninjafix.repair.environment import Environment
 from ninjafix.sources.old_names.table import SUCCESSORS
@@ -111,6 +112,11 @@ SEEDS = {
     "recipe": [
         b'[ops]\nmodules = ["ops(_cuda)?"]\nvariables = { A = "1" }\ngb_per_job = 2\n'
         b'wheels = ["https://h/torch-{X.Y}.html"]\norigin = "git+https://h/ops"\n'
+    ],
+    "lock": [
+        b'{"_meta": {"sources": [{"name": "a", "url": "https://${A}@h/"}]}, '
+        b'"default": {"Ops": {"index": "a", "version": "==1.0"}}}',
+        b'[[package]]\nname = "ops"\nversion = "1.0"\nsource = { registry = "https://h/" }\n',
     ],
     "python_file": [
         b"import numpy as np, imp\r\nfrom collections import (Set,  # a\r\n  deque)\r\n"
@@ -238,6 +244,13 @@ def recipe(data, folder):
     clear_caches()
     with contextlib.suppress(PolicyError):
         recipes.recipe_for("ops_cuda"), recipes.recipe_named("ops").requirement
+
+
+def lock(data, folder):
+    for name in ("uv.lock", "Pipfile.lock"):
+        (folder / name).write_bytes(data)
+    found = lock_for("ops", str(folder / ".venv"))
+    assert not found or all(isinstance(each, str) for each in (found.url, *found.versions))
 
 
 def python_file(data, folder):

@@ -31,7 +31,7 @@ from ninjafix.packages.replay import (
     shown_setting,
     variables_to_replay,
 )
-from ninjafix.packages.same_code import why_edited
+from ninjafix.packages.same_code import why_edited, why_rewritten
 
 _IN_ITS_FOLDER = "Run this in the folder that has its setup.py."
 
@@ -75,6 +75,7 @@ def for_installed(
         command = (*again, *host.options, *host.work.wheel_options)
         return Manual(f"{had} Set that again, and run:", command)
     edited = why_edited(package, folder) if folder and not package.is_editable else ""
+    edited = edited or why_rewritten(package)
     if edited:
         text = f"{edited}, so a rebuild would be other code. To build it as it is now:"
         return build_again(package, text, source)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _WITH_GPU = "NINJAFIX_WITH_GPU"  # this is the try in which setup.py is told of a GPU
+_PLUGINS = ("setuptools.", "distutils.", "egg_info.")  # groups of entry points
 _DIST = ("distutils.dist", "setuptools._distutils.dist")
 _BUILD = ("distutils.command.build", "setuptools._distutils.command.build")
 _BUILD_EXT = ("distutils.command.build_ext", "setuptools._distutils.command.build_ext")
@@ -63,6 +64,8 @@ def prepare_build(script: str) -> None:
     sys.path[:] = answer["first"] + sys.path + answer["last"]
     if any(os.path.isdir(os.path.join(path, "_distutils_hack")) for path in answer["first"]):
         __import__("_distutils_hack").add_shim()  # what the .pth file of a supplied setuptools does
+    if answer["unasked"]:
+        after_import("setuptools._importlib", lambda each: _hide_plugins(each, answer["unasked"]))
     if answer["gpus"]:
         after_import("torch", lambda torch: pretend(torch, answer["gpus"]))
     if answer["numpy_distutils"]:
@@ -98,6 +101,20 @@ def _rebuild_older_outputs(module: "Any", moment: float) -> None:
         return is_old or is_outdated(sources, target, *args, **more)
 
     module.newer_group = patched
+
+
+def _hide_plugins(module: "Any", unasked: "Any") -> None:
+    """One that the project does not declare, such as setuptools-scm, would change what it packs."""
+    cls = module.metadata.Distribution
+    listed = cls.entry_points.fget
+
+    def patched(self: "Any") -> "Any":
+        found = listed(self)
+        if str(getattr(self, "_path", "")) not in unasked:
+            return found
+        return type(found)(each for each in found if not each.group.startswith(_PLUGINS))
+
+    cls.entry_points = property(patched)
 
 
 def _build_into(module: "Any", folder: str) -> None:

@@ -1,0 +1,68 @@
+"""A lock names a private index, whose package differs from the public one only in C++."""
+
+import base64
+import functools
+import http.server
+import json
+import threading
+
+import pytest
+
+from tests.support.environments import project, sdist
+
+pytestmark = pytest.mark.slow
+
+LOCKS = {
+    "uv.lock": '[[package]]\nname = "ops"\nversion = "1.0"\nsource = { registry = "URL" }',
+    "poetry.lock": '[[package]]\nname = "ops"\nversion = "1.0"\nsource = { type = "legacy", url = "URL" }',
+    "Pipfile.lock": json.dumps(
+        {
+            "_meta": {"sources": [{"name": "own", "url": "URL"}]},
+            "default": {"ops": {"index": "own", "version": "==1.0"}},
+        }
+    ),
+}
+
+
+class WithLogin(http.server.SimpleHTTPRequestHandler):
+    def send_head(self):
+        if self.headers.get("Authorization") == f"Basic {base64.b64encode(b'me:hunter2').decode()}":
+            return super().send_head()
+        return self.send_error(401)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def private(light, install_stale, tmp_path, monkeypatch):
+    """The URL of the index that the installed fork came from."""
+    folder = project(tmp_path / "ops")
+    sdist(folder, tmp_path / "index")
+    (folder / "a.cpp").write_text((folder / "a.cpp").read_text().replace("42", "77"))
+    install_stale(sdist(folder, tmp_path / "private/ops"))
+    (light.site / "ops-1.0.dist-info/direct_url.json").unlink()
+    monkeypatch.setenv("PIP_NO_INDEX", "0")
+    monkeypatch.setenv("PIP_INDEX_URL", (tmp_path / "index").as_uri())
+    monkeypatch.delenv("PIP_EXTRA_INDEX_URL", raising=False)
+    handler = functools.partial(WithLogin, directory=tmp_path / "private")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("lock", LOCKS)
+def test_no_other_index_stands_in_for_it(ninjafix, light, private, lock, own_home):
+    (light.prefix.parent / lock).write_text(LOCKS[lock].replace("URL", private))
+    assert "~/.netrc" in ninjafix("fix", "--download", status=1).out
+    (own_home / ".netrc").write_text("machine 127.0.0.1 login me password hunter2")
+    ninjafix("fix", "--download")
+    assert light.answer() == "77"
+
+
+def test_its_login_may_be_in_the_installers_settings(ninjafix, light, private, monkeypatch):
+    (light.prefix.parent / "poetry.lock").write_text(LOCKS["poetry.lock"].replace("URL", private))
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private.replace("//", "//me:hunter2@"))
+    assert "hunter2" not in ninjafix("fix", "--download").text
+    assert light.answer() == "77"
