@@ -12,7 +12,7 @@ from ninjafix.intercept.archive_hash import archive_hash, note_archive
 from ninjafix.intercept.backend_call import settings_of
 from ninjafix.intercept.events import send_event
 from ninjafix.intercept.install_options import cache_variables
-from ninjafix.intercept.installs import note_install
+from ninjafix.intercept.installs import note_install, note_named
 from ninjafix.intercept.named_wheels import stranger_in
 from ninjafix.intercept.preparation import preparation, refusal_to_build
 from ninjafix.intercept.ready_wheel import keep_wheel, was_served
@@ -73,6 +73,7 @@ def _installing(folder: str, executable: str, *words: str) -> object:
     python = find_python(executable)
     request = InstallRequest(words)
     note_install(os.environ.get(EVENTS, ""), python, request)
+    note_named(os.environ.get(EVENTS, ""), python, request)
     pin, file = torch_constraint([request], python, os.environ.get(EVENTS, folder))
     variables = {INDEX_OPTIONS: json.dumps(request.index_options)}
     if EVENTS in os.environ:

@@ -29,7 +29,7 @@ def program_of(path: str) -> str:
 
 def tool_of(path: str) -> str:
     """Return `pip` for `/env/bin/pip3.11`."""
-    return re.sub(r"[\d.]+$", "", program_of(path))
+    return re.sub(r"[\d.]+$|^pyproject-(?=build$)", "", program_of(path))
 
 
 def operands(words: Sequence[str]) -> list[str]:

@@ -12,6 +12,7 @@ from ninjafix.intercept.command_steps import (
     inner_command,
     is_inline_script,
     operands,
+    option_value,
     steps,
     tool_of,
 )
@@ -56,7 +57,8 @@ def is_installer(command: Sequence[str]) -> bool:
 
 
 def builds_wheel(step: Sequence[str]) -> bool:
-    first = (tool_of(step[0]), *operands(step)[:1])
+    folder = option_value(step, "--directory", "--project")  # these may come first
+    first = (tool_of(step[0]), *[word for word in operands(step) if word != folder][:1])
     if first[0] == "build" or "bdist_wheel" in step:
         return True
     return first in (("pip", "wheel"), ("uv", "build"), ("poetry", "build"), ("pdm", "build"))

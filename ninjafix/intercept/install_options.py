@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Sequence
+from typing import Iterable, Sequence
 
 from ninjafix.intercept.command_steps import (
     inner_command,
@@ -76,11 +76,12 @@ def uv_installs(command: Sequence[str]) -> list[InstallRequest]:
     return [install_request(step) for step in found if {"pip", "install"} <= set(step)]
 
 
-def wheel_folders(command: Sequence[str]) -> list[str]:
+def wheel_folders(command: Sequence[str], projects: Iterable[str]) -> list[str]:
     """Return the folders that may get a wheel. Each tool has its own options, so all count."""
     words = (word for step in steps(command) for word in _spaced(step))
-    named = (re.sub(r"^-[\w-]+=", "", word) for word in words)
-    return [os.curdir, "dist", *filter(os.path.isdir, named)]
+    names = [os.curdir, "dist", *(re.sub(r"^-[\w-]+=", "", word) for word in words)]
+    paths = (os.path.join(start, name) for start in (os.curdir, *projects) for name in names)
+    return list(filter(os.path.isdir, paths))
 
 
 def no_isolation_flag(command: Sequence[str]) -> str | None:

@@ -11,7 +11,8 @@ from ninjafix.machine.python import Python
 from ninjafix.packages.distribution import Distribution, installed
 from ninjafix.packages.install_request import InstallRequest
 from ninjafix.system.digest import digest
-from ninjafix.system.files import stamp, write_file
+from ninjafix.system.files import read_text, stamp, write_file
+from ninjafix.system.text import encode
 
 
 class Before(NamedTuple):
@@ -45,6 +46,21 @@ def note_install(
         if not package.direct_url:
             before.versions[package.key] = package.version
     write_file(file, pickle.dumps(before), durable=False)
+
+
+def note_named(events: str, python: Python, request: InstallRequest) -> None:
+    """Note the packages that an installer is asked for by name, which it may find installed."""
+    if os.path.isdir(events) and not (request.target or request.prefix or request.is_trial):
+        names = named_for(events, python) | request.names_for(python)
+        write_file(_named(events, python), encode(" ".join(names)), durable=False)
+
+
+def named_for(events: str, python: Python) -> set[str]:
+    return set(read_text(_named(events, python)).split())
+
+
+def _named(events: str, python: Python) -> Path:
+    return Path(events, f"{digest(os.fsencode(python.prefix))}.named")
 
 
 def noted_installs(events: str) -> list[Before]:

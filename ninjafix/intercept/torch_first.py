@@ -22,9 +22,10 @@ from ninjafix.intercept.uv_environment import project_environment, project_root
 from ninjafix.intercept.uv_options import Word, options_of, words_of
 from ninjafix.machine.python import Python
 from ninjafix.packages.distribution import canonical_name, installed, requirement_name
-from ninjafix.packages.install_request import InstallRequest, named_by
+from ninjafix.packages.install_request import InstallRequest, is_pylock, named_by
 from ninjafix.packages.lock_files import packages_in
 from ninjafix.packages.project import Project
+from ninjafix.system.files import read_text
 from ninjafix.system.text import encode
 
 UV_COMMAND = "NINJAFIX_UV_COMMAND"  # as JSON: a `Command`, if it may be run again
@@ -49,8 +50,8 @@ class _Lists:
         self.folder = folder
         self.variables: dict[str, str] = {}
 
-    def write(self, lines: list[str]) -> Path:
-        path = self.folder / f"{os.urandom(8).hex()}.txt"
+    def write(self, lines: list[str], name: str = "{}.txt") -> Path:
+        path = self.folder / name.format(os.urandom(8).hex())
         path.write_bytes(encode(_LOGIN.sub(self._hide, "".join(f"{line}\n" for line in lines))))
         return path
 
@@ -120,6 +121,9 @@ class Command(NamedTuple):
             own = [each for word in self._for_sync() for each in word.typed]
             return Pass([*self.launcher, "sync", *_sync_without(own, locked, sorted(names))], {})
         lists = _Lists(scratch)
+        if request.has_lock:
+            typed = (each for word in self._words() for each in _only_wheels(word, lists))
+            return Pass([*self.launcher, *typed], lists.variables)
         if self.subcommand == "pip":
             arguments = _without(self._words(), self._is_left_out, lists)
             if {"sync", "--no-deps", "--require-hashes"}.isdisjoint(self.arguments):
@@ -206,7 +210,6 @@ def uv_command(command: Sequence[str]) -> Command | None:
         if (
             tool_of(words[0]) != "uv"
             or is_elsewhere
-            or request.has_lock
             or "--dry-run" in words
             or not is_installer(command)
         ):
@@ -224,6 +227,16 @@ def _sync_without(own: list[str], locked: list[dict[str, Any]], names: list[str]
     names += [str(package["name"]) for package in locked if not package.get("wheels")]
     own = [word for word in own if word not in ("--locked", "--frozen", "--inexact", "--exact")]
     return [*own, "--frozen", "--inexact", *(f"--no-install-package={name}" for name in names)]
+
+
+def _only_wheels(word: Word, lists: _Lists) -> list[str]:
+    """Put a copy in the place of a pylock.toml, with only the wheels that are downloaded."""
+    if not is_pylock(word.value):
+        return word.typed
+    start, *entries = re.split(r"(?m)^(?=\[\[packages\]\])", read_text(word.value))
+    kept = [each for each in entries if re.search(r"""\burl *= *['"][^'"]*\.whl""", each)]
+    copy = lists.write([start, *kept], "pylock.{}.toml")
+    return [*filter(None, [word.option]), str(copy)]
 
 
 def _without(words: list[Word], is_left_out: Callable[[str], bool], lists: _Lists) -> list[str]:

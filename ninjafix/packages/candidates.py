@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
 
-from ninjafix.model.errors import DownloadError, UnfitError
+from ninjafix.model.errors import DownloadError, PackageError, UnfitError
 from ninjafix.model.versions import parse_version
 from ninjafix.packages import origin, same_code
 from ninjafix.packages.build_record import record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Index, Wanted
-from ninjafix.packages.lock_files import lock_for
+from ninjafix.packages.lock_files import LockFile, lock_for
 from ninjafix.packages.origin import Origin, origin_of
 from ninjafix.packages.published import Publishers, Search
 from ninjafix.packages.recipes import STRANGER, recipe_named
@@ -130,7 +131,13 @@ class Candidates:
         exact = list(filter(self._is_exact, offers))
         if exact and not origin.is_companion(self.package):
             return exact
-        if len({source_hash(offer.source) for offer in offers if offer.source}) > 1:
+        do_differ = len({source_hash(offer.source) for offer in offers if offer.source}) > 1
+        if do_differ and self._lock:
+            raise PackageError(
+                f"{self._lock.file} and your installer's settings differ in {self.package}",
+                "Nothing shows which one is installed. Install that one under `ninjafix run`.",
+            )
+        if do_differ:
             self.pass_over(f"Your indexes differ in {self.package}, so your installer chooses.")
             return list(filter(None, [self._offer(Index("your index"))]))
         return [offer for offer in offers if offer.is_proved] or offers
@@ -192,18 +199,29 @@ class Candidates:
             self.errors.append(error)
             self.pass_over(str(error))
 
+    @cached_property
+    def _lock(self) -> LockFile | None:
+        """One that names the index of this very version. torch's own has no forks."""
+        package = self.package
+        lock = lock_for(package.name, self.python.prefix)
+        if not (lock and lock.url) or lock.url.startswith(origin.TORCH_INDEX):
+            return None
+        return (
+            lock if package.version in lock.versions and not origin.is_companion(package) else None
+        )
+
     def _indexes(self) -> list[Index]:
         package = self.package
+        # Any other may have a namesake. But a lock also names a mirror, for want of a choice.
+        if self._lock and not self.installer.is_main_index(self._lock.url):
+            own = self.installer.index_with_login(self._lock.url)
+            return [own._replace(name=f"{self._lock.file.name}'s {own.name}")]
         url = origin.torch_index(self.torch) if origin.is_on_torch_index(package) else ""
         lock = lock_for(package.name, self.python.prefix)
-        # Any other index may have a namesake, of which this is a fork.
-        is_locked = lock and package.version in lock.versions and not origin.is_companion(package)
-        if lock and lock.url and is_locked and not lock.url.startswith(origin.TORCH_INDEX):
-            return [self.installer.index_with_login(lock.url)]
         url = url or (lock.url if lock else "")
         if not url:
             return self.installer.indexes()
-        own = self.installer.index_at(url)
+        own = self.installer.index_with_login(url)
         if "/nightly/" in url:
             own = own._replace(arguments=(*own.arguments, "--pre"))
         return [own, *self.installer.indexes()]

@@ -48,8 +48,9 @@ def _parser() -> _Parser:
         _NO_CACHE,
         "--quiet -q",
         "--verbose -v",
-        "--no-build-isolation",
+        "--no-build-isolation --no-build --refresh",  # else they would be read as abbreviations
         "--only-deps --only-dependencies",
+        "--dry-run --help -h",
     ):
         parser.add_argument(*names.split(), action="store_true")
     for names in (
@@ -58,6 +59,7 @@ def _parser() -> _Parser:
         "--renewed -P --upgrade-package --reinstall-package",
         "--editable -e",
         "--group",
+        "--refresh-package --no-build-isolation-package",  # these name no requirement
         "--extra",  # else it would be read as the start of --extra-index-url
     ):
         parser.add_argument(*names.split(), action="append", default=[])
@@ -82,6 +84,7 @@ class InstallRequest:
         self.is_complete = True  # False if a part could not be read, and may say anything
         self.has_lock = False  # a pylock.toml, beside which uv takes no constraint or override
         self.forbids_cache = False
+        self.is_trial = False
         self._renews_all = False
         self._renewed: list[str] = []
         self._files_read = 0
@@ -110,6 +113,7 @@ class InstallRequest:
         self.target = self.target or given.target or ""
         self.prefix = self.prefix or given.prefix or given.root or ""
         self.forbids_cache = self.forbids_cache or given.no_cache
+        self.is_trial = self.is_trial or given.dry_run
         self._renews_all = self._renews_all or given.upgrade
         self._renewed += map(requirement_name, given.renewed)
         for group in [] if self._is_of_project else given.group:
@@ -146,7 +150,7 @@ class InstallRequest:
         data = read_or_empty(path)
         text = data.decode(json.detect_encoding(data), "replace")
         if path.endswith((".toml", ".py")):  # a project, or a lock file
-            self.has_lock = self.has_lock or os.path.basename(path).startswith("pylock.")
+            self.has_lock = self.has_lock or is_pylock(path)
             locked = re.findall(r'(?m)^name = "(.*)"\s+version = "(.*)"', text)
             lines += map("==".join, locked)
             lines += re.findall(r"""['"]([\w.-]+ *[<>=~!@][^'"]*)['"]""", text)
@@ -166,6 +170,12 @@ class InstallRequest:
 
     def names(self, name: str) -> bool:
         return name in map(named_by, self.requirements)
+
+    def names_for(self, python: Python) -> set[str]:
+        """Return those that it asks for by name, and whose markers hold."""
+        plain = (each for each in self.requirements if each not in self.editables)
+        lines = (each.partition(" --")[0] for each in plain)
+        return {each.name for each in parse_requirements(lines, python)}
 
     @property
     def has_hashes(self) -> bool:
@@ -188,6 +198,10 @@ class InstallRequest:
                 if is_renewed or not allows(requirement, version):
                     return True
         return False
+
+
+def is_pylock(path: str) -> bool:
+    return bool(re.fullmatch(r"pylock\.(.*\.)?toml", os.path.basename(path)))
 
 
 def named_by(line: str) -> str:

@@ -172,8 +172,12 @@ class Installer:
     def index_with_login(self, url: str) -> Index:
         """A lock file leaves out the login, which the installer's settings may have."""
         known = re.findall(r"""\w+://[^\s'"]+""", " ".join(self.settings.values()))
-        same = (each for each in known if _LOGIN.sub("", each).rstrip("/") == url.rstrip("/"))
-        return self.index_at(max([url, *same], key=len))
+        same = (each for each in known if _address(each) == _address(url) and _LOGIN.search(each))
+        return self.index_at(next(same, url))
+
+    def is_main_index(self, url: str) -> bool:
+        main = self.settings.get("default-index") or self.settings.get("index-url", "")
+        return _address(main) == _address(url)
 
     @cached_property
     def settings(self) -> dict[str, str]:
@@ -235,6 +239,10 @@ class Installer:
                 f"{wanted.requirement} has changed: its recorded hash does not hold."
             )
         return None if output.status else next(_laid_out_in(prefix), None), output
+
+
+def _address(url: str) -> str:
+    return _LOGIN.sub("", url).rstrip("/")
 
 
 def _laid_out_in(prefix: Path) -> Iterator[Distribution]:

@@ -43,10 +43,13 @@ def lock_for(name: str, prefix: str) -> LockFile | None:
 def _project_folders(environment: Path) -> Iterator[Path]:
     yield environment.parent
     yield from map(Path, read_text(environment / ".project").splitlines())  # pipenv writes it
-    # poetry and pdm may keep it in a folder of their own. The user is then inside the project.
-    if environment.parent.name in ("virtualenvs", "venvs"):
-        folders = (Path.cwd(), *Path.cwd().parents)
-        yield from (folder for folder in folders if (folder / "pyproject.toml").is_file())
+    # poetry, pdm and uv may keep it elsewhere. The user is then inside the project.
+    is_poetrys = environment.parent.name in ("virtualenvs", "venvs")
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        of_uv = folder / os.environ.get("UV_PROJECT_ENVIRONMENT", ".venv")
+        is_own = is_poetrys or os.path.realpath(of_uv) == os.path.realpath(environment)
+        if is_own and (folder / "pyproject.toml").is_file():
+            yield folder
 
 
 def _of_pipenv(file: Path, key: str) -> LockFile | None:

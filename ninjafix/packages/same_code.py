@@ -170,8 +170,10 @@ def why_rewritten(package: Distribution) -> str:
     if not (archive and origin_of(package) is Origin.ARCHIVE and archive.is_file()):
         return ""
     is_known = archive_hashes(package) or record_of(package).source
-    is_newer = archive.stat().st_mtime > os.stat(package.info / "direct_url.json").st_mtime
-    return f"{archive} has changed since the install" if is_newer and not is_known else ""
+    written = archive.stat()  # a file that is moved into its place keeps its own mtime
+    installed_at = os.stat(package.info / "direct_url.json").st_ctime
+    is_newer = max(written.st_mtime, written.st_ctime) > installed_at
+    return f"{archive} was written after the install" if is_newer and not is_known else ""
 
 
 def _changed_module(package: Distribution, folder: Path, installed_at: float) -> str:

@@ -7,6 +7,8 @@ import sys
 from typing import Any
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_NAME = r"(?<![\w./-])[\w.-]{0,40}"  # the start of a word that is no part of a path
+_IS = r"""(?:(?: ?= ?|\\?['"]: ?)\\?['"]|=)"""
 # A URL's password, its user name where that is a token, conda's /t/TOKEN/, a query's, an option's.
 _SECRETS = (
     re.compile(r"(://[^\s/:]*:)[^\s/]+(?=@)"),
@@ -16,8 +18,8 @@ _SECRETS = (
         r"(?i)([?&][\w-]{0,20}(?:token|key|secret|passw|sig|credential)[\w-]{0,20}=)[^\s&'\"\\]+"
     ),
     re.compile(r"(--proxy[= ]'?[^\s/:]+:)[^\s/]+(?=@)"),
-    re.compile(r"(?i)((?:password|passwd|secret|api[_-]?key)=)[^\s&'\"\\]+"),
-    re.compile(r"(?i)(token=)[\w.+/=:~-]{16,}"),
+    re.compile(rf"(?i)({_NAME}(?:password|passwd|secret|api[_-]?key){_IS})[^\s&'\"\\]+"),
+    re.compile(rf"(?i)({_NAME}token{_IS})[\w.+=:~-]{{16}}[^\s&'\"\\]*"),
 )
 
 

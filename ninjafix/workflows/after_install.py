@@ -10,7 +10,7 @@ from typing import Callable, Sequence
 from ninjafix.failures import stale_binary
 from ninjafix.intercept.install_kind import is_installer
 from ninjafix.intercept.install_options import install_request, wheel_folders
-from ninjafix.intercept.installs import Before
+from ninjafix.intercept.installs import Before, named_for
 from ninjafix.intercept.reporting import Events
 from ninjafix.intercept.session import Session
 from ninjafix.intercept.users_installer import installer_under
@@ -61,6 +61,7 @@ class Install:
         self.command = command
         self.request = install_request(command)
         self.before = before
+        self.folder = folder
         self._started = Path(folder, STARTED).stat().st_mtime_ns
 
     def prove(self, events: Events, notify: Callable[[str], None]) -> list[PackageReport]:
@@ -104,29 +105,23 @@ class Install:
         notify: Callable[[str], None],
     ) -> list[PackageReport]:
         """For one that the command has left alone. It counts only if the command asks for it."""
-        is_named = self._installs_here and self.request.names(package.key)
+        python = environment.machine.python
+        is_named = package.key in named_for(self.folder, python)
         if not (is_named or is_torch_new) or not environment.context(package).is_relevant:
             return []
         report = check_package(environment, package)
         stale = [f for f in report.findings if f.code == stale_binary.CODE and not f.advisory]
-        if stale and (is_named or lock_for(package.name, environment.machine.python.prefix)):
+        if stale and (is_named or lock_for(package.name, python.prefix)):
             return [report]
         for finding in stale[:1]:
             notify(f"torch has changed, and {package} no longer works. {finding.fix}")
         return []
 
-    @property
-    def _installs_here(self) -> bool:
-        request = self.request
-        is_elsewhere = request.target or request.prefix or self.session.options.builds_wheel
-        return is_installer(self.command) and not (is_elsewhere or "--dry-run" in self.command)
-
     def _new_wheels(self, events: Events, machine: Machine) -> list[Path]:
         is_commands = machine.python.prefix == self.session.machine.python.prefix
         if not (is_commands and self.session.options.builds_wheel):
             return []
-        folders = wheel_folders(self.command)
-        folders += [os.path.join(project, "dist") for project in events.projects]
+        folders = wheel_folders(self.command, events.projects)
         wheels = {path.resolve() for folder in folders for path in Path(folder).glob("*.whl")}
         return sorted(wheel for wheel in wheels if wheel.stat().st_ctime_ns >= self._started)
 

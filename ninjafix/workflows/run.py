@@ -17,7 +17,7 @@ from ninjafix.intercept.cmake import forget_wrappers
 from ninjafix.intercept.command_python import bypass_shim
 from ninjafix.intercept.install_kind import PACKAGE, is_installer
 from ninjafix.intercept.install_options import cache_variables, install_request, no_isolation_flag
-from ninjafix.intercept.installs import note_install, noted_installs
+from ninjafix.intercept.installs import note_install, note_named, noted_installs
 from ninjafix.intercept.named_wheels import NamedWheels
 from ninjafix.intercept.reporting import (
     Events,
@@ -110,6 +110,8 @@ class UserCommand:
         self._hold = hold_for_uv(self.command, python, self.folder)
         if session.install == PACKAGE:
             note_install(self.folder, python, install_request(self.command))
+        if self._uv and self._uv.subcommand == "pip":
+            note_named(self.folder, python, install_request(self.command))
 
     def run(self, arguments: Argv) -> str | None:
         self.has_helped = self.has_helped or bool(arguments)

@@ -25,6 +25,16 @@ def test_only_another_version_than_the_locked_one_is_reported(tmp_path, tool):
     assert list(after_replacing("my-ops", "2.0", str(tmp_path / "elsewhere/env"))) == []
 
 
+def test_uv_may_keep_the_environment_elsewhere(tmp_path, monkeypatch):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/pyproject.toml").touch()
+    (tmp_path / "app/uv.lock").write_text(LOCK)
+    monkeypatch.chdir(tmp_path / "app")
+    assert not lock_for("my-ops", str(tmp_path / "env"))
+    monkeypatch.setenv("UV_PROJECT_ENVIRONMENT", "../env")
+    assert lock_for("my-ops", str(tmp_path / "env"))
+
+
 def test_pipenvs_lock_is_found_from_its_environment(tmp_path, monkeypatch):
     (tmp_path / "envs/app").mkdir(parents=True)
     (tmp_path / "envs/app/.project").write_text(str(tmp_path))

@@ -9,6 +9,7 @@ import pytest
 from ninjafix.intercept.install_options import install_request
 from ninjafix.machine.python import Python
 from ninjafix.packages.install_request import InstallRequest
+from ninjafix.system.text import without_passwords
 from tests.support import environments, fakes
 from tests.support.environments import TORCH, project, sdist, wheel
 
@@ -131,6 +132,21 @@ def test_a_password_in_the_command_is_neither_shown_nor_stored(ninjafix, light, 
     assert "me:****@mirror.invalid" in result.err and "hunter2" not in result.text
     files = (path for path in own_home.rglob("*") if path.is_file() and not path.is_symlink())
     assert not any(b"hunter2" in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ('password="hunter2"', 'password="****"'),
+        ("db_password = 'hunter2'", "db_password = '****'"),
+        ('{"api_key": "hunter2"}', '{"api_key": "****"}'),
+        (r'"a": "password=\"hunter2\""', r'"a": "password=\"****\""'),
+        ("/runs/lr=1,token=bpe/venv/bin/python", "/runs/lr=1,token=bpe/venv/bin/python"),
+        ("/runs/secret=1/venv", "/runs/secret=1/venv"),
+    ],
+)
+def test_a_password_is_hidden_and_a_path_is_not(text, shown):
+    assert without_passwords(text) == shown
 
 
 @pytest.mark.parametrize(

@@ -278,11 +278,14 @@ def test_python_m_build(ninjafix, work, monkeypatch, write):
     assert torches(env.prefix) == {TORCH}
 
 
-def test_a_wheel_is_proved_in_any_folder(ninjafix, work, monkeypatch):
+@pytest.mark.parametrize(
+    "command", ["pyproject-build -w -o out ops", "uv --directory ops build --wheel -o out"]
+)
+def test_a_wheel_is_proved_in_any_folder(ninjafix, work, monkeypatch, command):
     env = empty_environment(work, monkeypatch)
     subprocess.run([*env.pip, "-q", "vision", "build"], check=True)
     (source(work / "ops") / "a.cpp").write_text(environments.MODULE.replace("Init__C", "Init_X"))
-    said = ninjafix("run", "--", "python", "-m", "build", "-w", "-o", "out", "ops", status=1).err
+    said = ninjafix("run", "--", *command.split(), status=1).err
     assert "importing it fails" in said
 
 
@@ -301,13 +304,14 @@ def test_an_isolated_build_gets_no_plugin_of_the_environment(ninjafix, work, mon
     assert "a.cpp" in listed and "notes.txt" not in listed
 
 
-def test_uv_installs_a_pylock(ninjafix, work, monkeypatch):
+@pytest.mark.parametrize("torch", [TORCH, NEWER])
+def test_uv_installs_a_pylock(ninjafix, work, monkeypatch, torch):
     env = empty_environment(work, monkeypatch)
-    subprocess.run(["uv", "pip", "install", "-q", f"torch=={TORCH}"], check=True)
-    lock = ["uv", "pip", "compile", "-q", "-", "-o", "pylock.toml"]
-    subprocess.run(lock, input=b"vision", check=True)
+    subprocess.run(["uv", "pip", "install", "-q", f"torch=={TORCH}", "setuptools"], check=True)
+    lock = ["uv", "pip", "compile", "-q", "--no-build-isolation", "-", "-o", "pylock.toml"]
+    subprocess.run(lock, input=f"ops\ntorch=={torch}".encode(), check=True)
     ninjafix("run", "--", "uv", "pip", "install", "-r", "pylock.toml")
-    assert env.output("import vision") == ""
+    assert torches(env.prefix) == {torch}
 
 
 def test_a_package_that_the_command_leaves_broken(ninjafix, work, monkeypatch):
@@ -317,7 +321,9 @@ def test_a_package_that_the_command_leaves_broken(ninjafix, work, monkeypatch):
     said = ninjafix(*uv, f"torch=={NEWER}").err
     assert "torch has changed, and ops 1.0 no longer works" in said
     assert "ops" not in ninjafix(*uv, "wheel").err
-    ninjafix(*uv, "--dry-run", "ops")
+    for harmless in ("--dry-run ops", "ops;os_name=='nt'", "--refresh-package ops wheel"):
+        ninjafix(*uv, *harmless.split())
+    ninjafix("run", "--", "sh", "-c", "python -m pip install ops", status=1)
     assert "ninjafix fix --download --package ops" in ninjafix(*uv, "ops", status=1).err
 
 

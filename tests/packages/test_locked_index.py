@@ -4,6 +4,7 @@ import base64
 import functools
 import http.server
 import json
+import shutil
 import threading
 
 import pytest
@@ -66,3 +67,17 @@ def test_its_login_may_be_in_the_installers_settings(ninjafix, light, private, m
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private.replace("//", "//me:hunter2@"))
     assert "hunter2" not in ninjafix("fix", "--download").text
     assert light.answer() == "77"
+
+
+def test_a_lock_of_the_main_index_may_be_out_of_date(
+    ninjafix, light, private, tmp_path, monkeypatch
+):
+    """The fork was installed since, from an index that the settings add."""
+    main = (tmp_path / "main").as_uri()
+    shutil.copytree(tmp_path / "index", tmp_path / "main/ops")
+    (tmp_path / "main/ops/index.html").write_text('<a href="ops-1.0.tar.gz">a</a>')
+    (light.prefix.parent / "uv.lock").write_text(LOCKS["uv.lock"].replace("URL", main))
+    monkeypatch.setenv("PIP_INDEX_URL", main)
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private.replace("//", "//me:hunter2@"))
+    assert "settings differ in ops 1.0" in ninjafix("fix", "--download", status=None).text
+    assert light.answer() is None

@@ -175,7 +175,7 @@ def test_an_archive_with_no_hash_and_other_kernels(ninjafix, light, tmp_path, ha
         subprocess.run(command, env=stale, check=True)
     change(folder / "a.cpp", "42", "43")
     sdist(folder, tmp_path / "files")
-    why = "its compiled sources are not those" if has_record else "has changed since the install"
+    why = "its compiled sources are not those" if has_record else "was written after the install"
     assert why in ninjafix(*FIX, status=1).out
 
 
