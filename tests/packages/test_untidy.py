@@ -25,7 +25,7 @@ def test_run_leaves_what_its_command_did_not_install(light, source, ninjafix, tm
     uv = [*light.pip, "--no-build-isolation"]
     subprocess.run([*uv, "app"], env={**os.environ, "STALE": "1"}, check=True)
     before = snapshot(light.site / "ops")
-    ninjafix("run", "--", *uv, "ops")
+    assert "ninjafix fix --download" in ninjafix("run", "--", *uv, "ops", status=1).err
     assert snapshot(light.site / "ops") == before
 
 
