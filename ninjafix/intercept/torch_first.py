@@ -231,12 +231,17 @@ def _sync_without(own: list[str], locked: list[dict[str, Any]], names: list[str]
 
 def _only_wheels(word: Word, lists: _Lists) -> list[str]:
     """Put a copy in the place of a pylock.toml, with only the wheels that are downloaded."""
+    # What the copy lacks must stay installed.
+    if word.typed == ["sync"]:
+        return ["install"]
+    if word.option in ("--exact", "--allow-empty-requirements"):
+        return []
     if not is_pylock(word.value):
         return word.typed
     start, *entries = re.split(r"(?m)^(?=\[\[packages\]\])", read_text(word.value))
     kept = [each for each in entries if re.search(r"""\burl *= *['"][^'"]*\.whl""", each)]
     copy = lists.write([start, *kept], "pylock.{}.toml")
-    return [*filter(None, [word.option]), str(copy)]
+    return ["-r", str(copy)]
 
 
 def _without(words: list[Word], is_left_out: Callable[[str], bool], lists: _Lists) -> list[str]:
