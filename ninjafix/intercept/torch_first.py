@@ -36,6 +36,8 @@ _PARTS = ("--extra", "--all-extras", "--group")  # of a project's dependencies
 # `uv sync` has options of these names too, which mean something else there.
 _OF_ADD = ("--extra", "--group", "--script")
 _OF_RUN = ("--script",)
+_SYNC = Word("", "sync", ["sync"])
+_OF_REMOVING = ("--exact", "--allow-empty-requirements", "--no-allow-empty-requirements")
 
 
 class Pass(NamedTuple):
@@ -121,12 +123,13 @@ class Command(NamedTuple):
             own = [each for word in self._for_sync() for each in word.typed]
             return Pass([*self.launcher, "sync", *_sync_without(own, locked, sorted(names))], {})
         lists = _Lists(scratch)
-        if request.has_lock:
-            typed = (each for word in self._words() for each in _only_wheels(word, lists))
+        if request.pylocks:
+            words = _removing_nothing(self._words())
+            typed = (each for word in words for each in _only_wheels(word, lists))
             return Pass([*self.launcher, *typed], lists.variables)
         if self.subcommand == "pip":
-            arguments = _without(self._words(), self._is_left_out, lists)
-            if {"sync", "--no-deps", "--require-hashes"}.isdisjoint(self.arguments):
+            arguments = _without(_removing_nothing(self._words()), self._is_left_out, lists)
+            if {"--no-deps", "--require-hashes"}.isdisjoint(arguments):
                 lines = (line for each in self.left_out.values() for line in each.requirements)
                 arguments += filterfalse(self._is_left_out, lines)
         else:
@@ -229,13 +232,23 @@ def _sync_without(own: list[str], locked: list[dict[str, Any]], names: list[str]
     return [*own, "--frozen", "--inexact", *(f"--no-install-package={name}" for name in names)]
 
 
+def _removing_nothing(words: list[Word]) -> list[Word]:
+    """Return a `uv pip` command that only installs, since a later build may fail."""
+    kept = [word for word in words if word.option not in _OF_REMOVING]
+    if _SYNC not in kept:
+        return kept
+    at = kept.index(_SYNC)
+    install = [Word("", "install", ["install"]), Word("--no-deps", "", ["--no-deps"])]
+    rest = (
+        word if word.option else Word("--requirements", word.value, ["-r", word.value])
+        for word in kept[at + 1 :]
+        if word.option != "--"
+    )
+    return [*kept[:at], *install, *rest]
+
+
 def _only_wheels(word: Word, lists: _Lists) -> list[str]:
     """Put a copy in the place of a pylock.toml, with only the wheels that are downloaded."""
-    # What the copy lacks must stay installed.
-    if word.typed == ["sync"]:
-        return ["install"]
-    if word.option in ("--exact", "--allow-empty-requirements"):
-        return []
     if not is_pylock(word.value):
         return word.typed
     start, *entries = re.split(r"(?m)^(?=\[\[packages\]\])", read_text(word.value))
@@ -246,12 +259,10 @@ def _only_wheels(word: Word, lists: _Lists) -> list[str]:
 
 def _without(words: list[Word], is_left_out: Callable[[str], bool], lists: _Lists) -> list[str]:
     """Drop requirements from the command and its requirements files."""
-    is_sync = Word("", "sync", ["sync"]) in words
     kept: list[str] = []
     for option, value, typed in words:
-        is_list = option == "--requirements" or (is_sync and not option)
-        if is_list and os.path.isfile(value) and not value.endswith(".toml"):
-            kept += [*filter(None, [option]), str(_list_without(value, is_left_out, lists))]
+        if option == "--requirements" and os.path.isfile(value) and not value.endswith(".toml"):
+            kept += [option, str(_list_without(value, is_left_out, lists))]
         elif option in ("", "--editable") and is_left_out(value):
             kept += ["-r", str(lists.write([]))]  # uv refuses a command with no requirement
         else:

@@ -56,7 +56,7 @@ def hold_for_uv(command: Sequence[str], python: Python, folder: str) -> Hold:
     if requests and own:
         requests.append(InstallRequest([f"--constraint={file}" for file in own]))
     pin, file = torch_constraint(requests, python, folder)
-    if not pin or any(request.has_lock for request in requests):
+    if not pin or any(request.pylocks for request in requests):
         return Hold("", {}, ())
     # The option replaces the variable.
     has_option = any(re.match("-c|--constraint", word) for word in inner_command(command))

@@ -13,7 +13,7 @@ from ninjafix.packages import origin, same_code
 from ninjafix.packages.build_record import record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Index, Wanted
-from ninjafix.packages.lock_files import LockFile, lock_for
+from ninjafix.packages.lock_files import LockFile, archive_in, lock_for, pylocks_of
 from ninjafix.packages.origin import Origin, origin_of
 from ninjafix.packages.published import Publishers, Search
 from ninjafix.packages.recipes import STRANGER, recipe_named
@@ -38,6 +38,7 @@ class Limits(NamedTuple):
     where: Index
     hashes: tuple[str, ...]
     may_download: bool  # more than the command itself would have
+    pylocks: list[Path]
 
 
 class Offer(NamedTuple):
@@ -88,15 +89,37 @@ class Candidates:
                 yield Candidate(url, wanted=wanted)
             elif wheel := self.installer.wheel(wanted):
                 yield Candidate(url, wheel)
+        elif kind is Origin.INDEX and limits:
+            yield from self._as_commanded(limits)
         elif kind is Origin.INDEX:
-            yield from self._as_commanded(limits) if limits else self._from_indexes()
+            source = self._private_source()
+            yield from [source] if source else self._from_indexes()
+
+    def _private_source(self) -> Candidate | None:
+        """Return what the project's pylock.toml gives, where an index may have a namesake."""
+        package = self.package
+        archive = archive_in(pylocks_of(self.python.prefix), package.name, package.version)
+        if not archive or self.installer.is_public_file(archive.url):
+            return None
+        source = self.installer.source(Wanted(archive.url, Index(), archive.hashes))
+        if not source or self._why_other_source(source):
+            return None
+        if self._recorded not in ("", source_hash(source)):
+            return None  # another source was installed since
+        return Candidate("the archive of your pylock.toml", folder=source)
 
     def _as_commanded(self, limits: Limits) -> Iterator[Candidate]:
         """Without its cache, the installer picks the source of the wheel that it had cached."""
-        if self.package.is_published:
-            yield from () if limits.hashes else self._guarded(self._published(self._search))
-            return
         wanted = Wanted(self._same, limits.where, limits.hashes)
+        if limits.pylocks:
+            archive = archive_in(limits.pylocks, self.package.name, self.package.version)
+            if not archive:
+                return
+            wanted = Wanted(archive.url, limits.where, archive.hashes)
+        is_exact = limits.hashes or limits.pylocks
+        if self.package.is_published:
+            yield from () if is_exact else self._guarded(self._published(self._search))
+            return
         source = self.installer.source(wanted)
         if not source and limits.may_download:
             source = self.installer.source(wanted, "--no-binary", self.package.name)
@@ -104,7 +127,7 @@ class Candidates:
         if why:
             self.pass_over(f"The index has a {self.package}, but not the same project: {why}.")
             return
-        if not limits.hashes:
+        if not is_exact:
             yield from self._guarded(self._published(self._search._replace(source=source)))
         if source:
             yield Candidate("its source archive", folder=source)

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shlex
+from pathlib import Path
 from typing import Callable, Iterator, NoReturn, Sequence
 
 from ninjafix.machine.python import Python
@@ -82,7 +83,7 @@ class InstallRequest:
         self.target = ""
         self.prefix = ""
         self.is_complete = True  # False if a part could not be read, and may say anything
-        self.has_lock = False  # a pylock.toml, beside which uv takes no constraint or override
+        self.pylocks: list[Path] = []  # beside one, uv takes no constraint or override
         self.forbids_cache = False
         self.is_trial = False
         self._renews_all = False
@@ -150,7 +151,8 @@ class InstallRequest:
         data = read_or_empty(path)
         text = data.decode(json.detect_encoding(data), "replace")
         if path.endswith((".toml", ".py")):  # a project, or a lock file
-            self.has_lock = self.has_lock or is_pylock(path)
+            if is_pylock(path):
+                self.pylocks.append(Path(path).absolute())
             locked = re.findall(r'(?m)^name = "(.*)"\s+version = "(.*)"', text)
             lines += map("==".join, locked)
             lines += re.findall(r"""['"]([\w.-]+ *[<>=~!@][^'"]*)['"]""", text)
@@ -180,7 +182,7 @@ class InstallRequest:
     @property
     def has_hashes(self) -> bool:
         lines = self.requirements + self.constraints
-        return self.has_lock or any("--hash" in line for line in lines)
+        return bool(self.pylocks) or any("--hash" in line for line in lines)
 
     def hashes_of(self, name: str) -> Argv:
         return tuple(re.findall(r"--hash[= ]+(\S+)", " ".join(self._lines_for(name))))

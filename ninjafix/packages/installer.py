@@ -33,6 +33,7 @@ from ninjafix.system.wrappers import BYPASS
 
 _MAX_LISTED = 400
 _ADDRESS_OPTIONS = (["--index-url"], ["--extra-index-url"], ["--index"], ["--default-index"])
+_PYPI_FILES = "files.pythonhosted.org"
 _LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 _WRONG_HASH = re.compile(r"DO NOT MATCH THE HASHES|Hash mismatch for")
 _NO_MATCH = re.compile(r"No matching distribution|No solution found|ResolutionImpossible")
@@ -176,8 +177,15 @@ class Installer:
         return self.index_at(next(same, url))
 
     def is_main_index(self, url: str) -> bool:
-        main = self.settings.get("default-index") or self.settings.get("index-url", "")
-        return _address(main) == _address(url)
+        return _address(self._main_index) == _address(url)
+
+    def is_public_file(self, url: str) -> bool:
+        """Whether it is PyPI's, or from the mirror that stands in for that."""
+        return _host(url) in filter(None, [_PYPI_FILES, _host(self._main_index)])
+
+    @property
+    def _main_index(self) -> str:
+        return self.settings.get("default-index") or self.settings.get("index-url", "")
 
     @cached_property
     def settings(self) -> dict[str, str]:
@@ -243,6 +251,10 @@ class Installer:
 
 def _address(url: str) -> str:
     return _LOGIN.sub("", url).rstrip("/")
+
+
+def _host(url: str) -> str:
+    return _address(url).partition("://")[2].partition("/")[0]
 
 
 def _laid_out_in(prefix: Path) -> Iterator[Distribution]:

@@ -7,8 +7,9 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterable, Iterator, NamedTuple
 
+from ninjafix.model.host import Argv
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.system.files import read_text
 from ninjafix.system.text import parse_toml
@@ -24,6 +25,11 @@ class LockFile(NamedTuple):
     file: Path
     versions: list[str]  # of one package; there may be one for each platform
     url: str  # of the index that it came from, unless that is PyPI
+
+
+class Archive(NamedTuple):
+    url: str
+    hashes: Argv
 
 
 def lock_for(name: str, prefix: str) -> LockFile | None:
@@ -63,10 +69,31 @@ def _of_pipenv(file: Path, key: str) -> LockFile | None:
     return None
 
 
-def packages_in(file: Path) -> list[dict[str, Any]]:
+def pylocks_of(prefix: str) -> list[Path]:
+    folders = _project_folders(Path(prefix))
+    return [file for folder in folders for file in sorted(folder.glob("pylock.*toml"))]
+
+
+def archive_in(pylocks: Iterable[Path], name: str, version: str) -> Archive | None:
+    """Return this version's source. A pylock.toml names the file, and seldom its index."""
+    for file in pylocks:
+        for package in packages_in(file, "packages"):
+            if (package["name"], package["version"]) == (canonical_name(name), version):
+                with contextlib.suppress(*_DAMAGED):
+                    return _archive(package["sdist"], file.parent)
+    return None
+
+
+def _archive(sdist: dict[str, Any], folder: Path) -> Archive:
+    url = sdist.get("url") or (folder / sdist["path"]).resolve().as_uri()
+    sha256 = sdist.get("hashes", {}).get("sha256")
+    return Archive(str(url), (f"sha256:{sha256}",) if sha256 else ())
+
+
+def packages_in(file: Path, table: str = "package") -> list[dict[str, Any]]:
     """Return a lock's entries, or none if it is missing or damaged."""
     with contextlib.suppress(*_DAMAGED):
-        packages = parse_toml(read_text(file, _MAX_BYTES))["package"]
+        packages = parse_toml(read_text(file, _MAX_BYTES))[table]
         return list(map(_checked, packages))
     return []
 

@@ -145,7 +145,8 @@ class Install:
         python = environment.machine.python
         request = Request(self.session.policy, notify=notify)
         index = Index(arguments=tuple(options.index_options))
-        limits = Limits(index, self.request.hashes_of(package.key), options.download)
+        hashes = self.request.hashes_of(package.key)
+        limits = Limits(index, hashes, options.download, self.request.pylocks)
         try:
             with scratch_space() as scratch:
                 site = package.root if self.request.target else site_for(package, python)

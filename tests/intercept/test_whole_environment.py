@@ -314,20 +314,21 @@ def test_uv_installs_a_pylock(ninjafix, work, monkeypatch, torch):
     assert torches(env.prefix) == {torch}
 
 
+@pytest.mark.parametrize("file", ["pylock.toml", "r.txt"])
 @pytest.mark.parametrize("command", ["sync", "install --exact -r"])
-def test_the_first_pass_for_a_pylock_removes_nothing(ninjafix, work, monkeypatch, command):
-    """`mine` is in the lock as a folder, and the build of `ops` then fails."""
+def test_the_first_pass_removes_nothing(ninjafix, work, monkeypatch, command, file):
+    """`mine` is in the lock as a folder, `vision` is not in it, and the build of `ops` fails."""
     env = empty_environment(work, monkeypatch)
     (work / "mine").mkdir()
     (work / "mine/pyproject.toml").write_text("[project]\nname = 'mine'\nversion = '1'")
     (work / "mine/mine.py").touch()
     subprocess.run(["uv", "pip", "install", "-q", "vision", "setuptools", "./mine"], check=True)
-    lock = ["uv", "pip", "compile", "-q", "--no-build-isolation", "-", "-o", "pylock.toml"]
+    lock = ["uv", "pip", "compile", "-q", "--no-build-isolation", "-", "-o", file]
     subprocess.run(lock, input=f"./mine\nops\ntorch=={NEWER}".encode(), check=True)
     monkeypatch.setenv("BUILD_FAILS", "1")
-    ninjafix("run", "--", "uv", "pip", *command.split(), "pylock.toml", status=1)
+    ninjafix("run", "--", "uv", "pip", *command.split(), file, status=1)
     assert env.output("import torch; print(torch.__version__)") == NEWER
-    assert (env.site / "mine.py").exists()
+    assert (env.site / "mine.py").exists() and (env.site / "vision").exists()
 
 
 def test_a_package_that_the_command_leaves_broken(ninjafix, work, monkeypatch):

@@ -4,7 +4,9 @@ import base64
 import functools
 import http.server
 import json
+import os
 import shutil
+import subprocess
 import threading
 
 import pytest
@@ -80,4 +82,36 @@ def test_a_lock_of_the_main_index_may_be_out_of_date(
     monkeypatch.setenv("PIP_INDEX_URL", main)
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private.replace("//", "//me:hunter2@"))
     assert "settings differ in ops 1.0" in ninjafix("fix", "--download", status=None).text
+    assert light.answer() is None
+
+
+@pytest.fixture
+def pylock(light, tmp_path, monkeypatch):
+    """uv has locked the fork, and has installed it stale. Its settings give the public one."""
+    folder = project(tmp_path / "ops")
+    sdist(folder, tmp_path / "index")
+    (folder / "a.cpp").write_text((folder / "a.cpp").read_text().replace("42", "77"))
+    sdist(folder, tmp_path / "private")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("UV_NO_BUILD_ISOLATION", "1")
+    lock = ["uv", "pip", "compile", "--no-config", "--no-index", "--no-deps", "-f", "private"]
+    stale = {**os.environ, "STALE": "1"}
+    subprocess.run([*lock, "-", "-o", "pylock.toml"], input=b"ops", env=stale, check=True)
+    subprocess.run(["uv", "pip", "install", "-r", "pylock.toml"], env=stale, check=True)
+    assert light.answer() is None
+
+
+@pytest.mark.parametrize("light", ["uv"], indirect=True)
+@pytest.mark.parametrize("command", ["fix --download", "run -- uv pip install -r pylock.toml"])
+def test_a_pylock_names_the_archive(ninjafix, light, pylock, command):
+    if "run" in command:  # the stale wheel then comes from uv's cache
+        subprocess.run(["uv", "pip", "uninstall", "ops"], check=True)
+    ninjafix(*command.split())
+    assert light.answer() == "77"
+
+
+@pytest.mark.parametrize("light", ["uv"], indirect=True)
+def test_no_index_stands_in_for_a_pylocks_archive(ninjafix, light, pylock, tmp_path):
+    shutil.rmtree(tmp_path / "private")
+    assert "ops-1.0.tar.gz" in ninjafix("fix", "--download", status=1).out
     assert light.answer() is None

@@ -34,7 +34,7 @@ from ninjafix.packages import origin, public_source, recipes
 from ninjafix.packages.build_record import FILE, BuildRecord, record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.listing import links_in
-from ninjafix.packages.lock_files import lock_for
+from ninjafix.packages.lock_files import archive_in, lock_for
 from ninjafix.packages.variants import variant_of
 from ninjafix.repair.environment import Environment
 from ninjafix.sources.old_names.table import SUCCESSORS
@@ -117,6 +117,8 @@ SEEDS = {
         b'{"_meta": {"sources": [{"name": "a", "url": "https://${A}@h/"}]}, '
         b'"default": {"Ops": {"index": "a", "version": "==1.0"}}}',
         b'[[package]]\nname = "ops"\nversion = "1.0"\nsource = { registry = "https://h/" }\n',
+        b'[[packages]]\nname = "ops"\nversion = "1.0"\n'
+        b'sdist = { path = "a/ops.tar.gz", hashes = { sha256 = "ab" } }\n',
     ],
     "python_file": [
         b"import numpy as np, imp\r\nfrom collections import (Set,  # a\r\n  deque)\r\n"
@@ -251,6 +253,8 @@ def lock(data, folder):
         (folder / name).write_bytes(data)
     found = lock_for("ops", str(folder / ".venv"))
     assert not found or all(isinstance(each, str) for each in (found.url, *found.versions))
+    archive = archive_in([folder / "uv.lock"], "ops", "1.0")
+    assert not archive or all(isinstance(each, str) for each in (archive.url, *archive.hashes))
 
 
 def python_file(data, folder):
