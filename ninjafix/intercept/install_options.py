@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from pathlib import Path
 from typing import Iterable, Sequence
 
 from ninjafix.intercept.command_steps import (
@@ -14,6 +15,7 @@ from ninjafix.intercept.command_steps import (
 )
 from ninjafix.intercept.install_kind import PACKAGE, builds_wheel, install_kind, is_installer
 from ninjafix.intercept.settings import RunOptions, WheelOptions
+from ninjafix.intercept.uv_environment import working_folder
 from ninjafix.packages.install_request import InstallRequest
 from ninjafix.packages.installer_settings import is_true
 from ninjafix.system import result_cache
@@ -59,7 +61,9 @@ def _spaced(words: Sequence[str]) -> list[str]:
 def install_request(command: Sequence[str]) -> InstallRequest:
     """Return what pip or uv is asked for. A launcher's own options are not the installer's."""
     program, *arguments = inner_command(command)
-    return InstallRequest(arguments if tool_of(program) in ("pip", "uv") else [])
+    if tool_of(program) == "uv":
+        return InstallRequest(arguments, folder=str(working_folder(arguments, os.environ, Path())))
+    return InstallRequest(arguments if tool_of(program) == "pip" else [])
 
 
 def cache_variables(request: InstallRequest, temporary: str) -> dict[str, str]:

@@ -115,17 +115,21 @@ def _with_torch(
 ) -> Machine:
     """Return the machine with the Python that will get the package, and let the build see that."""
     machine = Machine(python, settings.policy)
-    if not reply.target:
-        # Our own rebuild is never isolated, and stands for one that would have been.
-        is_rebuild = settings.options.isolates and FORCE_BUILD in os.environ
-        reply.first += supply_for(settings, project, machine, was_isolated or is_rebuild)
-        return machine
-    target = Machine(reply.target, settings.policy)
+    target = Machine(reply.target, settings.policy) if reply.target else machine
     uv = running_command()
-    if uv and project.builds_with_torch and uv.must_wait(project.name, target.python, caller):
+    is_isolated = bool(reply.target)
+    if (
+        uv
+        and project.builds_with_torch
+        and uv.must_wait(project.name, target.python, caller, is_isolated)
+    ):
         wanted = (project.name, waiting(project, settings.options))
         send_event("needs-torch", pickle.dumps(wanted))
         reply.refusal = f"ninjafix: {project.name} must wait until torch is installed."
+    elif not is_isolated:
+        # Our own rebuild is never isolated, and stands for one that would have been.
+        is_rebuild = settings.options.isolates and FORCE_BUILD in os.environ
+        reply.first += supply_for(settings, project, machine, was_isolated or is_rebuild)
     elif target.torch:
         (reply.first if machine.torch else reply.last).extend(target.python.paths)
         own = {each.key for each in installed(machine.python.paths)}

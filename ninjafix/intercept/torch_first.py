@@ -18,7 +18,7 @@ from ninjafix.intercept.install_kind import builds_wheel, is_installer
 from ninjafix.intercept.install_options import install_request
 from ninjafix.intercept.settings import RunOptions
 from ninjafix.intercept.torch_pin import as_list_entry
-from ninjafix.intercept.uv_environment import project_environment, project_root
+from ninjafix.intercept.uv_environment import project_environment, project_root, working_folder
 from ninjafix.intercept.uv_options import Word, options_of, words_of
 from ninjafix.machine.python import Python
 from ninjafix.packages.distribution import canonical_name, installed, requirement_name
@@ -98,16 +98,19 @@ class Command(NamedTuple):
     def as_variables(self) -> dict[str, str]:
         return {UV_COMMAND: json.dumps(self)}
 
-    def must_wait(self, name: str, python: Python, caller: Sequence[str]) -> bool:
+    def must_wait(
+        self, name: str, python: Python, caller: Sequence[str], is_isolated: bool
+    ) -> bool:
         """Whether torch is still to come. `caller` is the uv that builds, where that is known."""
-        # The program of `uv run` may start a uv of its own, and must not be run again.
         is_own = caller[1 : len(self.arguments) + 1] == self.arguments
-        if name in self.left_out or (self.subcommand == "run" and not is_own):
+        # The program of `uv run` may be a setup.py or start a uv, and must not be run again.
+        signs = (is_own, is_isolated)
+        is_its_build = all(signs) if self.subcommand == "run" else any(signs)
+        if name in self.left_out or not is_its_build:
             return False
         torch = next((each for each in installed(python.paths) if each.key == "torch"), None)
         if not (torch and python.torch_dir):
             return not python.torch_dir
-        os.chdir(self.folder)
         versions = [str(each["version"]) for each in self._locked() if each["name"] == "torch"]
         if versions and torch.version not in versions:
             return True
@@ -124,11 +127,10 @@ class Command(NamedTuple):
             return Pass([*self.launcher, "sync", *_sync_without(own, locked, sorted(names))], {})
         lists = _Lists(scratch)
         if request.pylocks:
-            words = _removing_nothing(self._words())
-            typed = (each for word in words for each in _only_wheels(word, lists))
+            typed = (each for word in self._for_install() for each in _only_wheels(word, lists))
             return Pass([*self.launcher, *typed], lists.variables)
         if self.subcommand == "pip":
-            arguments = _without(_removing_nothing(self._words()), self._is_left_out, lists)
+            arguments = _without(self._for_install(), self._is_left_out, lists)
             if {"--no-deps", "--require-hashes"}.isdisjoint(arguments):
                 lines = (line for each in self.left_out.values() for line in each.requirements)
                 arguments += filterfalse(self._is_left_out, lines)
@@ -145,18 +147,25 @@ class Command(NamedTuple):
 
     def _leave_out_extensions(self, request: InstallRequest) -> None:
         """Each pass could find only one more of the folders that must wait."""
-        for project in filter(None, map(_project_of, request.requirements)):
+        for project in filter(None, map(self._project_of, request.requirements)):
             if project.builds_with_torch and project.name != "torch":
                 self.left_out.setdefault(project.name, Waiting(project.requirements))
 
     def _is_left_out(self, line: str) -> bool:
         """All else stays, or the index's namesake would be installed in the place of a fork."""
-        project = _project_of(line)
+        project = self._project_of(line)
         name = canonical_name(project.name) if project else named_by(line)
         if name in map(canonical_name, self.left_out):
             return True
         is_unnamed = re.match(r"[^@\s]*([/\\]|\.tar\.gz|\.zip)", line) and not (project or name)
         return bool(is_unnamed) and any(each.is_from_url for each in self.left_out.values())
+
+    def _project_of(self, line: str) -> Project | None:
+        """Return the folder that a requirement names, such as `./ops[gpu]` or `file:///ops`."""
+        location = re.sub(r"^(\S+ *@ *)?file://|\[.*|;.*|#.*|\s--.*", "", line).strip()
+        folder = self._base / location
+        is_folder = re.search(r"^\.|[/\\]", location) and os.path.isdir(folder)
+        return Project(folder.resolve()) if is_folder else None
 
     def _words(self) -> list[Word]:
         """Those of `uv run` end where its program starts."""
@@ -166,6 +175,15 @@ class Command(NamedTuple):
         words = list(words_of(self.arguments, options_of(self.launcher[-1], *subcommand)))
         operands = [number for number, word in enumerate(words) if not word.option]
         return words[: operands[1]] if self.subcommand == "run" and operands[1:] else words
+
+    def _for_install(self) -> list[Word]:
+        """The requirements files get whole paths, since uv may work in another folder."""
+        return [
+            word._replace(value=str(self._base / word.value))
+            if word.option == "--requirements"
+            else word
+            for word in _removing_nothing(self._words())
+        ]
 
     def _for_sync(self) -> list[Word]:
         """Return the options with which `uv sync` fills the same environment in the same way."""
@@ -193,7 +211,13 @@ class Command(NamedTuple):
         return [each for word in self._words() for each in word.typed]
 
     def _request(self) -> InstallRequest:
-        return InstallRequest([] if self.subcommand == "run" else self.arguments)
+        return InstallRequest(
+            [] if self.subcommand == "run" else self.arguments, folder=str(self._base)
+        )
+
+    @property
+    def _base(self) -> Path:
+        return working_folder(self._own_command(), os.environ, Path(self.folder))
 
     def _root(self) -> Path:
         return project_root(self._own_command(), os.environ, Path(self.folder))
@@ -278,10 +302,3 @@ def _list_without(file: str, is_left_out: Callable[[str], bool], lists: _Lists) 
     if listed.constraints:
         options.append(f"--constraint {as_list_entry(lists.write(listed.constraints))}")
     return lists.write([*options, *lines])
-
-
-def _project_of(line: str) -> Project | None:
-    """Return the folder that a requirement names, such as `./ops[gpu]` or `file:///ops`."""
-    location = re.sub(r"^(\S+ *@ *)?file://|\[.*|;.*|#.*|\s--.*", "", line).strip()
-    is_folder = re.search(r"^\.|[/\\]", location) and os.path.isdir(location)
-    return Project(Path(location).resolve()) if is_folder else None

@@ -14,11 +14,20 @@ from ninjafix.system.files import read_or_empty, read_text
 from ninjafix.system.text import parse_toml
 
 
+def working_folder(command: Sequence[str], variables: Mapping[str, str], folder: Path) -> Path:
+    """Return the folder from which uv reads relative paths."""
+    return _moved(folder, option_value(command, "--directory") or variables.get("UV_WORKING_DIR"))
+
+
+def _moved(folder: Path, name: str | None) -> Path:
+    named = folder / (name or "")
+    return Path(os.path.normpath(named)) if named.is_dir() else folder
+
+
 def project_root(command: Sequence[str], variables: Mapping[str, str], folder: Path) -> Path:
     """Return the nearest project, or the workspace that it is a member of, or else `folder`."""
-    for option, variable in (("--directory", "UV_WORKING_DIR"), ("--project", "UV_PROJECT")):
-        named = folder / (option_value(command, option) or variables.get(variable, ""))
-        folder = Path(os.path.normpath(named)) if named.is_dir() else folder
+    folder = working_folder(command, variables, folder)
+    folder = _moved(folder, option_value(command, "--project") or variables.get("UV_PROJECT"))
     projects = [each for each in (folder, *folder.parents) if (each / "pyproject.toml").is_file()]
     workspaces = (each for each in projects[1:] if _has_member(each, projects[0]))
     return next(workspaces, projects[0] if projects else folder)
@@ -50,8 +59,9 @@ def environment_of(
     """Return it if it exists, as a folder or a Python. None also stands for the Python on PATH."""
     is_pip = "pip" in operands(command)[:2]
     named = option_value(command, "--python", "-p") or variables.get("UV_PYTHON")
-    if is_pip and named and (folder / named).exists():
-        return str(folder / named)
+    base = working_folder(command, variables, folder)
+    if is_pip and named and (base / named).exists():
+        return str(base / named)
     is_system = any(is_true(variables.get(f"UV_{each}SYSTEM_PYTHON")) for each in ("", "PIP_"))
     if "--system" in command or (is_pip and is_system):
         return None
@@ -60,7 +70,7 @@ def environment_of(
     if is_pip and variables.get("CONDA_DEFAULT_ENV", "base") != "base":
         return variables.get("CONDA_PREFIX")
     own = project_environment(command, variables, folder)
-    nearby = [each / ".venv" for each in (folder, *folder.parents)] if is_pip else [own]
+    nearby = [each / ".venv" for each in (base, *base.parents)] if is_pip else [own]
     return next((str(each) for each in nearby if (each / "pyvenv.cfg").is_file()), None)
 
 

@@ -13,7 +13,8 @@ from ninjafix.packages import origin, same_code
 from ninjafix.packages.build_record import record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.installer import Index, Wanted
-from ninjafix.packages.lock_files import LockFile, archive_in, lock_for, pylocks_of
+from ninjafix.packages.lock_files import LockFile, lock_for
+from ninjafix.packages.locked_sources import entries_for, sources_named
 from ninjafix.packages.origin import Origin, origin_of
 from ninjafix.packages.published import Publishers, Search
 from ninjafix.packages.recipes import STRANGER, recipe_named
@@ -21,6 +22,7 @@ from ninjafix.packages.requirements import as_version, public_version, requireme
 from ninjafix.packages.source_tree import source_hash
 
 MAX_RELEASES_TRIED = 40
+_UNKNOWN_WHICH = "Nothing shows which one is installed. Install that one under `ninjafix run`."
 
 
 class Candidate(NamedTuple):
@@ -89,31 +91,15 @@ class Candidates:
                 yield Candidate(url, wanted=wanted)
             elif wheel := self.installer.wheel(wanted):
                 yield Candidate(url, wheel)
-        elif kind is Origin.INDEX and limits:
-            yield from self._as_commanded(limits)
         elif kind is Origin.INDEX:
-            source = self._private_source()
-            yield from [source] if source else self._from_indexes()
-
-    def _private_source(self) -> Candidate | None:
-        """Return what the project's pylock.toml gives, where an index may have a namesake."""
-        package = self.package
-        archive = archive_in(pylocks_of(self.python.prefix), package.name, package.version)
-        if not archive or self.installer.is_public_file(archive.url):
-            return None
-        source = self.installer.source(Wanted(archive.url, Index(), archive.hashes))
-        if not source or self._why_other_source(source):
-            return None
-        if self._recorded not in ("", source_hash(source)):
-            return None  # another source was installed since
-        return Candidate("the archive of your pylock.toml", folder=source)
+            yield from self._as_commanded(limits) if limits else self._from_indexes()
 
     def _as_commanded(self, limits: Limits) -> Iterator[Candidate]:
         """Without its cache, the installer picks the source of the wheel that it had cached."""
         wanted = Wanted(self._same, limits.where, limits.hashes)
         if limits.pylocks:
-            archive = archive_in(limits.pylocks, self.package.name, self.package.version)
-            if not archive:
+            archive = next(entries_for(self.package, limits.pylocks), None)
+            if not (archive and archive.url):
                 return
             wanted = Wanted(archive.url, limits.where, archive.hashes)
         is_exact = limits.hashes or limits.pylocks
@@ -134,6 +120,9 @@ class Candidates:
 
     def _from_indexes(self) -> Iterator[Candidate]:
         offers = self._origins(list(filter(None, map(self._offer, self._indexes()))))
+        if locked := self._locked_source(offers):
+            yield Candidate("the archive that your lock names", folder=locked)
+            return
         self.has_origin = any(offer.is_proved for offer in offers)
         for offer in offers:
             if offer.wheel:
@@ -158,12 +147,33 @@ class Candidates:
         if do_differ and self._lock:
             raise PackageError(
                 f"{self._lock.file} and your installer's settings differ in {self.package}",
-                "Nothing shows which one is installed. Install that one under `ninjafix run`.",
+                _UNKNOWN_WHICH,
             )
         if do_differ:
             self.pass_over(f"Your indexes differ in {self.package}, so your installer chooses.")
             return list(filter(None, [self._offer(Index("your index"))]))
         return [offer for offer in offers if offer.is_proved] or offers
+
+    def _locked_source(self, offers: list[Offer]) -> Path | None:
+        """Return the source that the project's locks name, unless the offers are that code."""
+        if origin.is_companion(self.package) or any(map(self._is_exact, offers)):
+            return None
+        named = sources_named(self.package, self.installer, self.python.prefix)
+        sources = {source_hash(each): each for each in named if not self._why_other_source(each)}
+        if self._recorded or not sources:
+            return sources.get(self._recorded)
+        if len(sources) > 1:
+            raise PackageError(f"Your lock files differ in {self.package}", _UNKNOWN_WHICH)
+        ((hashed, source),) = sources.items()
+
+        def has_it(offer: Offer | None) -> bool:
+            return bool(offer and offer.source and source_hash(offer.source) == hashed)
+
+        if offers and all(map(has_it, offers)):
+            return None
+        # A lock also names a mirror's file, for want of a choice.
+        main = self.installer.main_index
+        return None if main and has_it(self._offer(self.installer.index_at(main))) else source
 
     def _may_be_fork(self, offers: list[Offer]) -> bool:
         exact = list(filter(self._is_exact, offers))

@@ -64,14 +64,17 @@ def _parser() -> _Parser:
         "--extra",  # else it would be read as the start of --extra-index-url
     ):
         parser.add_argument(*names.split(), action="append", default=[])
-    for names in ("--target -t", "--prefix", "--root", "--python -p"):
+    for names in ("--target -t", "--prefix", "--root", "--python -p", "--directory"):
         parser.add_argument(*names.split())
     return parser
 
 
 class InstallRequest:
     def __init__(
-        self, words: Sequence[str], expand: Callable[[str], str] = os.path.expandvars
+        self,
+        words: Sequence[str],
+        expand: Callable[[str], str] = os.path.expandvars,
+        folder: str = os.curdir,
     ) -> None:
         """`words` follow the installer's own name. `expand` fills in the variables of a line."""
         self._expand = expand
@@ -89,7 +92,7 @@ class InstallRequest:
         self._renews_all = False
         self._renewed: list[str] = []
         self._files_read = 0
-        self._add_words(words, os.curdir, self.requirements)
+        self._add_words(words, folder, self.requirements)
 
     def _add_words(self, words: Sequence[str], folder: str, lines: list[str]) -> None:
         try:
@@ -105,7 +108,7 @@ class InstallRequest:
         self.index_options += [n for n in _SWITCHES if vars(given)[n[2:].replace("-", "_")]]
         operands = [word for word in rest if not word.startswith("-")]
         if "pip" in operands and "sync" in operands:
-            given.files += filter(os.path.isfile, operands)
+            given.files += (each for each in operands if os.path.isfile(os.path.join(folder, each)))
         if given.only_deps:
             folders = filter(os.path.isdir, (re.sub(r"\[.*", "", word) for word in operands))
             given.files += (os.path.join(each, "pyproject.toml") for each in folders)
@@ -118,7 +121,7 @@ class InstallRequest:
         self._renews_all = self._renews_all or given.upgrade
         self._renewed += map(requirement_name, given.renewed)
         for group in [] if self._is_of_project else given.group:
-            self._add_group(group)
+            self._add_group(group, folder)
         for files, into in ((given.files, lines), (given.limits, self.constraints)):
             for file in files:
                 self._add_file(os.path.join(folder, re.sub("^file://", "", file)), into)
@@ -134,10 +137,11 @@ class InstallRequest:
             else:
                 yield word
 
-    def _add_group(self, group: str) -> None:
+    def _add_group(self, group: str, folder: str) -> None:
         file, _, name = group.rpartition(":")
         try:
-            entries = parse_toml(read_text(file or "pyproject.toml"))["dependency-groups"][name]
+            text = read_text(os.path.join(folder, file or "pyproject.toml"))
+            entries = parse_toml(text)["dependency-groups"][name]
         except (ValueError, KeyError, TypeError):
             entries = [None]
         self.requirements += [each for each in entries if isinstance(each, str)]

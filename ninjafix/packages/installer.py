@@ -33,12 +33,12 @@ from ninjafix.system.wrappers import BYPASS
 
 _MAX_LISTED = 400
 _ADDRESS_OPTIONS = (["--index-url"], ["--extra-index-url"], ["--index"], ["--default-index"])
-_PYPI_FILES = "files.pythonhosted.org"
 _LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 _WRONG_HASH = re.compile(r"DO NOT MATCH THE HASHES|Hash mismatch for")
 _NO_MATCH = re.compile(r"No matching distribution|No solution found|ResolutionImpossible")
 _UNREACHABLE = re.compile(
-    r"Could not fetch URL (?!\S+ 404 ).*|Failed to fetch.*|.*\b40[13] (Forbidden|Unauthorized).*"
+    r"Could not fetch URL (?!\S+ 404 ).*|Failed to fetch.*(\n +cause: .*)?"
+    r"|.*\b40[13] (Forbidden|Unauthorized).*"
 )
 # pip and uv run a source's code as soon as they have unpacked it, in a Python that starts in its
 # folder. As that Python's sitecustomize, this saves the source and stops before any of it runs.
@@ -177,14 +177,10 @@ class Installer:
         return self.index_at(next(same, url))
 
     def is_main_index(self, url: str) -> bool:
-        return _address(self._main_index) == _address(url)
-
-    def is_public_file(self, url: str) -> bool:
-        """Whether it is PyPI's, or from the mirror that stands in for that."""
-        return _host(url) in filter(None, [_PYPI_FILES, _host(self._main_index)])
+        return _address(self.main_index) == _address(url)
 
     @property
-    def _main_index(self) -> str:
+    def main_index(self) -> str:
         return self.settings.get("default-index") or self.settings.get("index-url", "")
 
     @cached_property
@@ -253,10 +249,6 @@ def _address(url: str) -> str:
     return _LOGIN.sub("", url).rstrip("/")
 
 
-def _host(url: str) -> str:
-    return _address(url).partition("://")[2].partition("/")[0]
-
-
 def _laid_out_in(prefix: Path) -> Iterator[Distribution]:
     """A pip before 23.1 that lacks `wheel` runs `setup.py install`, which leaves an .egg-info."""
     infos = sorted(prefix.glob("**/*-packages/*-info"), key=lambda path: len(path.parts))
@@ -267,7 +259,8 @@ def _raise_unless_absent(output: Output, wanted: Wanted) -> None:
     """pip and uv also say that there is no such package where an index did not answer."""
     unreachable = _UNREACHABLE.search(output.text)
     if unreachable:
-        raise DownloadError(f"Cannot read {wanted.where.name}: {unreachable[0].strip()[-300:]}")
+        why = " ".join(unreachable[0].split())[-300:]
+        raise DownloadError(f"Cannot read {wanted.where.name}: {why}")
     if not _NO_MATCH.search(output.text):
         raise DownloadError(f"Cannot get {wanted.requirement}: {_error_in(output)}")
 

@@ -7,17 +7,16 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any, Iterable, Iterator, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
-from ninjafix.model.host import Argv
 from ninjafix.packages.distribution import canonical_name
 from ninjafix.system.files import read_text
 from ninjafix.system.text import parse_toml
 
 _TOOLS = ("uv", "poetry", "pdm")
 _PYPI = re.compile(r"//pypi\.(python\.)?org/")
-_DAMAGED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
-_MAX_BYTES = 64 << 20
+DAMAGED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
+MAX_BYTES = 64 << 20
 
 
 class LockFile(NamedTuple):
@@ -27,15 +26,10 @@ class LockFile(NamedTuple):
     url: str  # of the index that it came from, unless that is PyPI
 
 
-class Archive(NamedTuple):
-    url: str
-    hashes: Argv
-
-
 def lock_for(name: str, prefix: str) -> LockFile | None:
     """Return the lock that has this package. `prefix` is that of its environment."""
     key = canonical_name(name)
-    for folder in _project_folders(Path(prefix)):
+    for folder in project_folders(Path(prefix)):
         for tool in _TOOLS:
             file = folder / f"{tool}.lock"
             same = [each for each in packages_in(file) if each["name"] == key]
@@ -46,7 +40,7 @@ def lock_for(name: str, prefix: str) -> LockFile | None:
     return None
 
 
-def _project_folders(environment: Path) -> Iterator[Path]:
+def project_folders(environment: Path) -> Iterator[Path]:
     yield environment.parent
     yield from map(Path, read_text(environment / ".project").splitlines())  # pipenv writes it
     # poetry, pdm and uv may keep it elsewhere. The user is then inside the project.
@@ -59,8 +53,8 @@ def _project_folders(environment: Path) -> Iterator[Path]:
 
 
 def _of_pipenv(file: Path, key: str) -> LockFile | None:
-    with contextlib.suppress(*_DAMAGED):
-        groups = json.loads(read_text(file, _MAX_BYTES))
+    with contextlib.suppress(*DAMAGED):
+        groups = json.loads(read_text(file, MAX_BYTES))
         urls = {each["name"]: each["url"] for each in groups.pop("_meta")["sources"]}
         for group in groups.values():
             for entry in (entry for name, entry in group.items() if canonical_name(name) == key):
@@ -69,31 +63,10 @@ def _of_pipenv(file: Path, key: str) -> LockFile | None:
     return None
 
 
-def pylocks_of(prefix: str) -> list[Path]:
-    folders = _project_folders(Path(prefix))
-    return [file for folder in folders for file in sorted(folder.glob("pylock.*toml"))]
-
-
-def archive_in(pylocks: Iterable[Path], name: str, version: str) -> Archive | None:
-    """Return this version's source. A pylock.toml names the file, and seldom its index."""
-    for file in pylocks:
-        for package in packages_in(file, "packages"):
-            if (package["name"], package["version"]) == (canonical_name(name), version):
-                with contextlib.suppress(*_DAMAGED):
-                    return _archive(package["sdist"], file.parent)
-    return None
-
-
-def _archive(sdist: dict[str, Any], folder: Path) -> Archive:
-    url = sdist.get("url") or (folder / sdist["path"]).resolve().as_uri()
-    sha256 = sdist.get("hashes", {}).get("sha256")
-    return Archive(str(url), (f"sha256:{sha256}",) if sha256 else ())
-
-
 def packages_in(file: Path, table: str = "package") -> list[dict[str, Any]]:
     """Return a lock's entries, or none if it is missing or damaged."""
-    with contextlib.suppress(*_DAMAGED):
-        packages = parse_toml(read_text(file, _MAX_BYTES))[table]
+    with contextlib.suppress(*DAMAGED):
+        packages = parse_toml(read_text(file, MAX_BYTES))[table]
         return list(map(_checked, packages))
     return []
 

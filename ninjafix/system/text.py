@@ -53,4 +53,4 @@ def parse_toml(text: str) -> dict[str, Any]:
     else:
         import tomli as tomllib
 
-    return dict(tomllib.loads(text, parse_float=str))
+    return dict(tomllib.loads(text.lstrip("\ufeff"), parse_float=str))

@@ -394,6 +394,17 @@ def test_a_command_that_changes_torch_builds_against_the_new_one(
     assert torches(env.prefix) == {NEWER}
 
 
+@pytest.mark.parametrize("option", ["--no-build-isolation", "--directory=sub"])
+def test_torch_comes_first_with_other_options_of_uv(ninjafix, work, monkeypatch, option):
+    env = empty_environment(work, monkeypatch)
+    subprocess.run([*env.pip, "-q", "vision", "setuptools"], check=True)
+    folder = work / option.partition("=")[2]
+    source(folder / "ops")
+    (folder / "r.txt").write_text(f"./ops\nsetuptools\ntorch=={NEWER}")
+    ninjafix("run", "--", "uv", "pip", "sync", option, "r.txt")
+    assert torches(env.prefix) == {NEWER}
+
+
 def test_a_command_that_reads_a_pipe_is_not_repeated(ninjafix, work, monkeypatch):
     env = empty_environment(work, monkeypatch)
     ninjafix(

@@ -99,19 +99,44 @@ def pylock(light, tmp_path, monkeypatch):
     subprocess.run([*lock, "-", "-o", "pylock.toml"], input=b"ops", env=stale, check=True)
     subprocess.run(["uv", "pip", "install", "-r", "pylock.toml"], env=stale, check=True)
     assert light.answer() is None
+    return tmp_path / "pylock.toml"
 
 
-@pytest.mark.parametrize("light", ["uv"], indirect=True)
-@pytest.mark.parametrize("command", ["fix --download", "run -- uv pip install -r pylock.toml"])
-def test_a_pylock_names_the_archive(ninjafix, light, pylock, command):
-    if "run" in command:  # the stale wheel then comes from uv's cache
-        subprocess.run(["uv", "pip", "uninstall", "ops"], check=True)
-    ninjafix(*command.split())
+with_uv = pytest.mark.parametrize("light", ["uv"], indirect=True)
+UV_LOCK = '[[package]]\nname = "ops"\nversion = "1.0"\nsource = { registry = "private" }\n'
+PYLOCK = '[[packages]]\nname = "ops"\nversion = "1.0"\n'
+
+
+@with_uv
+def test_a_cached_wheel_is_rebuilt_from_the_archive_of_a_pylock(ninjafix, light, pylock):
+    subprocess.run(["uv", "pip", "uninstall", "ops"], check=True)
+    ninjafix("run", "--", "uv", "pip", "install", "-r", pylock)
     assert light.answer() == "77"
 
 
-@pytest.mark.parametrize("light", ["uv"], indirect=True)
-def test_no_index_stands_in_for_a_pylocks_archive(ninjafix, light, pylock, tmp_path):
-    shutil.rmtree(tmp_path / "private")
-    assert "ops-1.0.tar.gz" in ninjafix("fix", "--download", status=1).out
+@with_uv
+@pytest.mark.parametrize("kind", ["plain", "from Windows", "of uv"])
+def test_a_lock_names_the_archive(ninjafix, light, pylock, kind):
+    if kind == "from Windows":
+        pylock.write_text(pylock.read_text(), "utf-8-sig", newline="\r\n")
+    if kind == "of uv":
+        pylock.unlink()
+        pylock.with_name("uv.lock").write_text(UV_LOCK + 'sdist = { path = "ops-1.0.tar.gz" }')
+    ninjafix("fix", "--download")
+    assert light.answer() == "77"
+
+
+@with_uv
+@pytest.mark.parametrize(
+    ("name", "entry", "cause"),
+    [
+        ("pylock.toml", 'sdist = { path = "gone/ops-1.0.tar.gz" }', "gone/ops-1.0.tar.gz"),
+        ("pylock.toml", 'wheels = [{ path = "ops-1.0-py3-none-any.whl" }]', "only as a wheel"),
+        ("pylock.toml", "<<<<<<< HEAD", "pylock.toml is damaged"),
+        ("pylock.ci.toml", 'sdist = { path = "index/ops-1.0.tar.gz" }', "lock files differ"),
+    ],
+)
+def test_no_index_stands_in_for_a_locks_file(ninjafix, light, pylock, name, entry, cause):
+    pylock.with_name(name).write_text(PYLOCK + entry)
+    assert cause in ninjafix("fix", "--download", status=None).text
     assert light.answer() is None

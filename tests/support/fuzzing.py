@@ -8,6 +8,7 @@ import resource
 import signal
 import struct
 import tarfile
+import types
 from pathlib import Path
 
 from ninjafix.command.call import Command
@@ -28,13 +29,14 @@ from ninjafix.machine.python import Python
 from ninjafix.manifest.ninja_log import NinjaLog, read_dependencies
 from ninjafix.manifest.parser import parse
 from ninjafix.manifest.splice import splice
-from ninjafix.model.errors import DownloadError, ManifestError, PolicyError
+from ninjafix.model.errors import DownloadError, ManifestError, PackageError, PolicyError
 from ninjafix.model.policy import Policy
 from ninjafix.packages import origin, public_source, recipes
 from ninjafix.packages.build_record import FILE, BuildRecord, record_of
 from ninjafix.packages.distribution import Distribution
 from ninjafix.packages.listing import links_in
-from ninjafix.packages.lock_files import archive_in, lock_for
+from ninjafix.packages.lock_files import lock_for
+from ninjafix.packages.locked_sources import entries_for, locks_of
 from ninjafix.packages.variants import variant_of
 from ninjafix.repair.environment import Environment
 from ninjafix.sources.old_names.table import SUCCESSORS
@@ -249,12 +251,14 @@ def recipe(data, folder):
 
 
 def lock(data, folder):
-    for name in ("uv.lock", "Pipfile.lock"):
+    for name in ("uv.lock", "Pipfile.lock", "pylock.toml"):
         (folder / name).write_bytes(data)
     found = lock_for("ops", str(folder / ".venv"))
     assert not found or all(isinstance(each, str) for each in (found.url, *found.versions))
-    archive = archive_in([folder / "uv.lock"], "ops", "1.0")
-    assert not archive or all(isinstance(each, str) for each in (archive.url, *archive.hashes))
+    ops = types.SimpleNamespace(key="ops", version="1.0")
+    with contextlib.suppress(PackageError):
+        for entry in entries_for(ops, locks_of(str(folder / ".venv"))):
+            assert all(isinstance(each, str) for each in (entry.url, *entry.hashes))
 
 
 def python_file(data, folder):
